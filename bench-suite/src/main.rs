@@ -1,0 +1,3 @@
+//! Compares tokio-bridge with stock tokio.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Moves a cargo project onto tokio-bridge.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Netty's event loop on mio.

@@ -1,0 +1,1 @@
+//! Tests of tokio-bridge as its users call it.

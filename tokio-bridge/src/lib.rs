@@ -1,0 +1,1 @@
+//! tokio's API on Netty-style event loops.
