@@ -1,0 +1,121 @@
+//! One turn of Netty's `run()`.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::budget::{Budget, DUE_TIME};
+use super::control::Control;
+use super::driver::{Driver, Lane};
+use super::select::{Fault, Select, rebuild};
+use super::slice::{Limit, Slicer};
+use crate::config::{Config, SelectAction, SelectStrategy};
+
+/// The loop algorithm.
+///
+/// It holds only estimates and running accounts, so a new driver may take a loop over with a new
+/// `Turn` and lose nothing.
+#[derive(Debug)]
+pub struct Turn {
+    control: Arc<Control>,
+    strategy: SelectStrategy,
+    select: Select,
+    budget: Budget,
+    slicer: Slicer,
+}
+
+impl Turn {
+    /// The algorithm for the loop that `control` belongs to.
+    pub fn new(config: &Config, control: Arc<Control>) -> Self {
+        Self {
+            control,
+            strategy: config.select_strategy.clone(),
+            select: Select::new(config.rebuild_threshold),
+            budget: Budget::default(),
+            slicer: Slicer::new(config.stall_threshold),
+        }
+    }
+
+    /// Takes one turn, in which it waits for at most `idle_wait`.
+    ///
+    /// Returns the time at which the last phase ended, or `Break` if the driver has lost the loop.
+    /// The future is pending only while [`Driver::wait`] is. Shutdown, which is step 6, is the
+    /// caller's to check between turns.
+    pub async fn run(
+        &mut self,
+        driver: &mut impl Driver,
+        idle_wait: Option<Duration>,
+    ) -> ControlFlow<(), Instant> {
+        let control = &*self.control;
+        let counters = &control.counters;
+        counters.turns.add(1);
+        if control.take_rebuild_request() {
+            rebuild(driver, control);
+        }
+
+        // 1. Ask the strategy.
+        let action = self.strategy.choose(driver.has_tasks());
+
+        // 2. Select.
+        let mut asleep_since = None;
+        let selected = match action {
+            SelectAction::Continue => return ControlFlow::Continue(driver.now()),
+            SelectAction::Poll => driver.poll_now().map(drop),
+            SelectAction::Select => {
+                let start = *asleep_since.insert(driver.now());
+                self.select.block(driver, control, start, idle_wait).await
+            }
+            SelectAction::BusyWait => {
+                let start = *asleep_since.insert(driver.now());
+                self.select
+                    .busy_wait(driver, control, start, idle_wait)
+                    .await
+            }
+        };
+        if let Err(error) = selected {
+            self.select.recover(driver, control, Fault::Fails(error));
+        }
+        let io_start = driver.now();
+        if let Some(start) = asleep_since {
+            counters
+                .sleep_time
+                .add_time(io_start.saturating_duration_since(start));
+        }
+        driver.admit(io_start);
+
+        // 3. Serve I/O, then due timers.
+        let ratio = control.io_ratio();
+        let io_limit = Limit::Time(self.budget.io_time(ratio));
+        let due_start = self
+            .slicer
+            .run(driver, control, Lane::Io, io_start, io_limit)?;
+        let io_end =
+            self.slicer
+                .run(driver, control, Lane::Due, due_start, Limit::Time(DUE_TIME))?;
+        let io_time = io_end.saturating_duration_since(io_start);
+        counters.io_time.add_time(io_time);
+
+        // 4. Run tasks for the time that the I/O earned them.
+        let task_limit = if ratio.get() == 100 || driver.ignores_time() {
+            Some(Limit::Count(driver.queued_tasks()))
+        } else {
+            self.budget.task_time(io_time, ratio).map(Limit::Time)
+        };
+        let end = match task_limit {
+            Some(limit) => self
+                .slicer
+                .run(driver, control, Lane::Task, io_end, limit)?,
+            None => io_end,
+        };
+        let task_time = end.saturating_duration_since(io_end);
+        self.budget.spend(task_time);
+        if end == io_end || driver.queued_tasks() == 0 {
+            self.budget.lapse();
+        }
+        counters.task_time.add_time(task_time);
+
+        // 5. Run tail tasks.
+        driver.run_tail();
+        ControlFlow::Continue(end)
+    }
+}
