@@ -1,0 +1,126 @@
+//! A non-blocking descriptor together with its place in a selector.
+
+use std::future::poll_fn;
+use std::ops::Deref;
+use std::os::fd::{AsFd, AsRawFd};
+use std::{fmt, io};
+
+use socket2::{SockAddr, SockRef, Socket};
+use tokio::io::Interest;
+
+use crate::reactor::{Direction, Registration};
+
+const READ_AND_WRITE: Interest = Interest::READABLE.add(Interest::WRITABLE);
+
+/// A registered descriptor.
+pub(in crate::net) struct Source<S> {
+    // Declared first, so that the descriptor leaves the selector before it is closed.
+    pub(in crate::net) registration: Registration,
+    inner: S,
+}
+
+impl<S: AsFd> Source<S> {
+    /// Registers a descriptor that is already non-blocking, for reading and writing.
+    #[track_caller]
+    pub(in crate::net) fn new(inner: S) -> io::Result<Self> {
+        Self::with_interest(inner, READ_AND_WRITE)
+    }
+
+    #[track_caller]
+    pub(in crate::net) fn with_interest(inner: S, interest: Interest) -> io::Result<Self> {
+        let registration = Registration::new(inner.as_fd().as_raw_fd(), interest)?;
+        Ok(Self {
+            registration,
+            inner,
+        })
+    }
+
+    /// Registers a socket made elsewhere. Left blocking, its first empty read would freeze a loop.
+    #[track_caller]
+    pub(in crate::net) fn adopt(inner: S) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&inner, true)?;
+        Self::new(inner)
+    }
+
+    /// Wraps a connection fresh from `accept`, which joins the loop that first polls it.
+    #[track_caller]
+    pub(in crate::net) fn accepted(inner: S) -> io::Result<Self> {
+        let registration = Registration::accepted(inner.as_fd().as_raw_fd())?;
+        Ok(Self {
+            registration,
+            inner,
+        })
+    }
+
+    /// Registers both ends of a new socket pair, whose buffers are known to have room.
+    #[track_caller]
+    pub(in crate::net) fn pair((first, second): (S, S)) -> io::Result<(Self, Self)> {
+        let ends = (Self::new(first)?, Self::new(second)?);
+        ends.0.registration.assume_ready(tokio::io::Ready::WRITABLE);
+        ends.1.registration.assume_ready(tokio::io::Ready::WRITABLE);
+        Ok(ends)
+    }
+
+    /// Waits for the outcome of a `connect` that is in progress.
+    pub(in crate::net) async fn connected(inner: S) -> io::Result<Self> {
+        let source = Self::new(inner)?;
+        poll_fn(|cx| source.registration.poll_attempt(cx, Direction::Write)).await?;
+        match SockRef::from(&source.inner).take_error()? {
+            Some(error) => Err(error),
+            None => Ok(source),
+        }
+    }
+
+    /// Leaves the selector and gives the descriptor back.
+    pub(in crate::net) fn into_inner(self) -> S {
+        drop(self.registration);
+        self.inner
+    }
+
+    /// Repeats `call` until it no longer would block. An error that arrives alone is reason enough
+    /// to try, since the call is what reports it.
+    pub(in crate::net) fn when_ready<R>(
+        &self,
+        interest: Interest,
+        call: impl FnMut() -> io::Result<R>,
+    ) -> impl Future<Output = io::Result<R>> {
+        self.registration.async_io(interest | Interest::ERROR, call)
+    }
+
+    /// The one-shot form of [`when_ready`](Self::when_ready).
+    pub(in crate::net) fn if_ready<R>(
+        &self,
+        interest: Interest,
+        call: impl FnOnce() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.registration.try_io(interest | Interest::ERROR, call)
+    }
+}
+
+impl<S> Deref for Source<S> {
+    type Target = S;
+
+    fn deref(&self) -> &S {
+        &self.inner
+    }
+}
+
+/// Starts to connect without blocking, whatever mode the socket came in.
+pub(in crate::net) fn start_connect(socket: &Socket, address: &SockAddr) -> io::Result<()> {
+    rustix::io::ioctl_fionbio(socket, true)?;
+    match socket.connect(address) {
+        Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => Ok(()),
+        result => result,
+    }
+}
+
+/// Starts to listen. The kernel caps the backlog, so a huge one is no error.
+pub(in crate::net) fn listen(socket: &Socket, backlog: u32) -> io::Result<()> {
+    socket.listen(i32::try_from(backlog).unwrap_or(i32::MAX))
+}
+
+impl<S: fmt::Debug> fmt::Debug for Source<S> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(formatter)
+    }
+}

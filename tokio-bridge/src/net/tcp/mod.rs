@@ -1,0 +1,8 @@
+//! The halves of a [`TcpStream`](super::TcpStream).
+
+mod halves;
+pub(super) mod listener;
+pub(super) mod socket;
+pub(super) mod stream;
+
+pub use halves::{OwnedReadHalf, OwnedWriteHalf, ReadHalf, ReuniteError, WriteHalf};

@@ -1,0 +1,56 @@
+//! A Unix stream connection.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use tokio::net::unix::SocketAddr;
+
+use super::address;
+use super::credentials::UCred;
+use crate::net::shared::descriptor::{address_methods, registered_socket};
+use crate::net::shared::source::Source;
+use crate::net::shared::stream::{Transport, read_traits, whole_stream_methods, write_traits};
+
+/// A Unix stream connection, with tokio's and the futures crate's `AsyncRead` and `AsyncWrite`.
+pub struct UnixStream {
+    pub(super) source: Source<mio::net::UnixStream>,
+}
+
+impl Transport for mio::net::UnixStream {}
+
+impl UnixStream {
+    /// Connects to the socket at `path`. On Linux, a leading zero byte marks an abstract name.
+    pub async fn connect<P: AsRef<Path>>(path: P) -> io::Result<Self> {
+        let address = address::from_path(path.as_ref())?.into();
+        Self::connect_addr(&address).await
+    }
+
+    /// Connects to the socket with that address.
+    pub async fn connect_addr(socket_addr: &SocketAddr) -> io::Result<Self> {
+        let stream = mio::net::UnixStream::connect_addr(&socket_addr.clone().into())?;
+        let source = Source::connected(stream).await?;
+        Ok(Self { source })
+    }
+
+    /// Makes two unnamed sockets that are connected to each other.
+    #[track_caller]
+    pub fn pair() -> io::Result<(Self, Self)> {
+        let (first, second) = Source::pair(mio::net::UnixStream::pair()?)?;
+        Ok((Self { source: first }, Self { source: second }))
+    }
+
+    /// Returns the identity of the process at the other end.
+    pub fn peer_cred(&self) -> io::Result<UCred> {
+        UCred::of_peer(self.as_fd())
+    }
+
+    whole_stream_methods!();
+    address_methods!(SocketAddr);
+}
+
+registered_socket!(UnixStream, std::os::unix::net::UnixStream);
+read_traits!(UnixStream);
+write_traits!(UnixStream);
