@@ -1,6 +1,6 @@
 //! What a loop counts, and the snapshot that other threads read.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 /// A snapshot of one loop. Times and counts are totals since it was built; depths are current.
@@ -52,6 +52,22 @@ impl Counter {
 
     #[inline]
     fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
+/// A current amount with one writer.
+#[derive(Debug, Default)]
+pub(crate) struct Gauge(AtomicUsize);
+
+impl Gauge {
+    #[inline]
+    pub(crate) fn set(&self, amount: usize) {
+        self.0.store(amount, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> usize {
         self.0.load(Relaxed)
     }
 }

@@ -2,10 +2,16 @@
 
 use std::sync::PoisonError;
 
-#[cfg(loom)]
-pub(crate) use loom::sync::{Mutex, MutexGuard, atomic};
-#[cfg(not(loom))]
-pub(crate) use std::sync::{Mutex, MutexGuard, atomic};
+#[cfg(netty_loom)]
+pub(crate) use loom::{
+    sync::{Mutex, MutexGuard, atomic},
+    thread_local,
+};
+#[cfg(not(netty_loom))]
+pub(crate) use std::{
+    sync::{Mutex, MutexGuard, atomic},
+    thread_local,
+};
 
 /// Locks `mutex`. No user code runs under these locks, so poison says nothing about the data.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -75,6 +75,16 @@ pub trait Driver {
     /// Runs the first entry of `lane`, and contains its panic.
     fn run_next(&mut self, lane: Lane) -> Step;
 
-    /// Runs the tail tasks that are queued now.
+    /// How many tail tasks are waiting.
+    fn queued_tail_tasks(&mut self) -> usize {
+        0
+    }
+
+    /// Runs the first tail task, and contains its panic.
+    fn run_next_tail_task(&mut self) -> Step {
+        Step::Empty
+    }
+
+    /// Does the driver's own work at the end of a turn, which is not timed.
     fn run_tail(&mut self) {}
 }

@@ -45,6 +45,11 @@ impl<T> Inbox<T> {
 
     /// Adds `entry` at the back.
     pub fn push(&self, entry: T) -> Result<(), Refused<T>> {
+        self.push_with(entry, |entry| entry)
+    }
+
+    /// Adds `wrap(entry)` at the back, or hands `entry` back as it was. `wrap` runs under the lock.
+    pub fn push_with<E>(&self, entry: E, wrap: impl FnOnce(E) -> T) -> Result<(), Refused<E>> {
         let mut state = lock(&self.state);
         if state.closed {
             return Err(Refused::Closed(entry));
@@ -52,7 +57,7 @@ impl<T> Inbox<T> {
         if state.entries.len() >= self.capacity {
             return Err(Refused::Full(entry));
         }
-        state.entries.push_back(entry);
+        state.entries.push_back(wrap(entry));
         self.len.store(state.entries.len(), Ordering::Release);
         Ok(())
     }

@@ -5,6 +5,7 @@
 
 mod backoff;
 mod budget;
+mod clock;
 mod control;
 mod driver;
 mod inbox;
@@ -16,6 +17,7 @@ mod sys;
 mod timers;
 mod turn;
 
+pub use clock::{Clock, SystemClock};
 pub use control::Control;
 pub use driver::{Driver, Lane, Origin, Step};
 pub use inbox::{Inbox, Refused};

@@ -1,7 +1,7 @@
 //! The seam to the kernel's readiness queue, and its implementation on mio.
 
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
@@ -190,6 +190,12 @@ impl Selector for MioSelector {
 
     fn signal(&self) -> Waker {
         self.signal.clone().into()
+    }
+}
+
+impl AsFd for MioSelector {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.poll.registry().as_fd()
     }
 }
 

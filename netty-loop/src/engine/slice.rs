@@ -45,11 +45,30 @@ impl Slicer {
 
     /// Runs `lane` from `start`, and returns when that ended: `start` itself if it was empty.
     #[inline]
-    pub(super) fn run(
+    pub(super) fn run<D: Driver>(
         &mut self,
-        driver: &mut impl Driver,
+        driver: &mut D,
         control: &Control,
         lane: Lane,
+        start: Instant,
+        limit: Limit,
+    ) -> ControlFlow<(), Instant> {
+        self.run_each(
+            driver,
+            control,
+            |driver| driver.run_next(lane),
+            start,
+            limit,
+        )
+    }
+
+    /// As [`run`](Self::run), for the work that `run_next` finds.
+    #[inline]
+    pub(super) fn run_each<D: Driver>(
+        &mut self,
+        driver: &mut D,
+        control: &Control,
+        run_next: impl Fn(&mut D) -> Step,
         start: Instant,
         limit: Limit,
     ) -> ControlFlow<(), Instant> {
@@ -63,7 +82,7 @@ impl Slicer {
             }
             let (mut batch, mut step) = (0, Step::Empty);
             while batch < stride {
-                step = driver.run_next(lane);
+                step = run_next(driver);
                 let Step::Ran(origin) = step else { break };
                 untimed[batch] = origin;
                 batch += 1;

@@ -23,8 +23,8 @@ pub fn deadline_after(start: Instant, delay: Duration) -> Instant {
 /// Names one timer. It matches nothing once that timer has fired or been cancelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TimerKey {
-    slot: usize,
-    sequence: NonZeroU64,
+    pub(crate) slot: usize,
+    pub(crate) sequence: NonZeroU64,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -112,9 +112,19 @@ impl Turn {
         if end == io_end || driver.queued_tasks() == 0 {
             self.budget.lapse();
         }
-        counters.task_time.add_time(task_time);
 
-        // 5. Run tail tasks.
+        // 5. Run the tail tasks that are queued now.
+        let end = match driver.queued_tail_tasks() {
+            0 => end,
+            count => {
+                let (run_next, limit) = (Driver::run_next_tail_task, Limit::Count(count));
+                self.slicer
+                    .run_each(driver, control, run_next, end, limit)?
+            }
+        };
+        counters
+            .task_time
+            .add_time(end.saturating_duration_since(io_end));
         driver.run_tail();
         ControlFlow::Continue(end)
     }
