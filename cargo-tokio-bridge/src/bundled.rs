@@ -1,0 +1,117 @@
+//! The libraries' source and manifests, built into the tool.
+//!
+//! `bundled/` holds only symbolic links into the workspace, which `cargo package` follows. The
+//! manifests go by other names there, because it leaves out any folder that has a Cargo.toml.
+
+use std::path::Path;
+
+use include_dir::{Dir, DirEntry, include_dir};
+use toml_edit::{DocumentMut, Item, Table, Value};
+
+use crate::folder::Files;
+
+static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/bundled");
+
+/// The libraries' licences, by file name.
+pub const LICENCES: [(&str, &str); 2] = [
+    ("LICENSE-APACHE", include_str!("../LICENSE-APACHE")),
+    ("LICENSE-MIT", include_str!("../LICENSE-MIT")),
+];
+
+/// The package name of the bridge.
+pub const BRIDGE: &str = "tokio-bridge";
+/// The package name of the event loop.
+pub const LOOP: &str = "netty-loop";
+
+/// The files of a library's `src`, by their paths within the library.
+pub fn sources(library: &str) -> Files {
+    let mut files = Files::new();
+    let mut pending = vec![BUNDLED.get_entry(Path::new(library).join("src"))];
+    while let Some(entry) = pending.pop() {
+        match entry.expect("each library has a src folder") {
+            DirEntry::Dir(folder) => pending.extend(folder.entries().iter().map(Some)),
+            DirEntry::File(file) => {
+                let path = file.path().components().skip(1).collect();
+                files.insert(path, file.contents().to_vec());
+            }
+        }
+    }
+    files
+}
+
+/// A library's manifest, with the package fields and dependencies that it inherits filled in.
+pub fn manifest(library: &str) -> DocumentMut {
+    let workspace = &parse("workspace.toml")["workspace"];
+    let mut manifest = parse(&format!("{library}/manifest.toml"));
+    let package = manifest["package"].as_table_mut();
+    inherit(package.expect("a package"), &workspace["package"]);
+    for dependencies in dependency_tables(&mut manifest) {
+        inherit(dependencies, &workspace["dependencies"]);
+    }
+    manifest
+}
+
+/// A manifest's `[dependencies]`, and those of each of its targets.
+pub fn dependency_tables(manifest: &mut DocumentMut) -> Vec<&mut Table> {
+    let mut tables = Vec::new();
+    for (key, item) in manifest.iter_mut() {
+        match (key.get(), item.as_table_mut()) {
+            ("dependencies", table) => tables.extend(table),
+            ("target", Some(targets)) => tables.extend(
+                targets
+                    .iter_mut()
+                    .filter_map(|(_, target)| target.as_table_mut()?.get_mut("dependencies"))
+                    .filter_map(Item::as_table_mut),
+            ),
+            _ => {}
+        }
+    }
+    tables
+}
+
+fn parse(path: &str) -> DocumentMut {
+    let file = BUNDLED.get_file(path).and_then(|file| file.contents_utf8());
+    let text = file.expect("the manifest is bundled");
+    text.parse().expect("cargo has read this manifest")
+}
+
+/// Replaces each `name.workspace = true` of `table` with what `shared` says of that name.
+fn inherit(table: &mut Table, shared: &Item) {
+    for (name, item) in table.iter_mut() {
+        let Some(own) = item.as_table_like().filter(|t| t.contains_key("workspace")) else {
+            continue;
+        };
+        let mut merged = shared[name.get()].clone();
+        for (key, addition) in own.iter().filter(|(key, _)| *key != "workspace") {
+            if let Some(version) = merged.as_str() {
+                merged = Value::from_iter([("version", version)]).into();
+            }
+            match (merged[key].as_array_mut(), addition.as_array()) {
+                (Some(features), Some(more)) => features.extend(more.iter().cloned()),
+                _ => merged[key] = addition.clone(),
+            }
+        }
+        *item = merged;
+    }
+    table.fmt();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_member_adds_to_what_it_inherits() {
+        let shared = "a = '1'\nb = { version = '2', features = ['x'] }\nc = '3'";
+        let shared: DocumentMut = shared.parse().unwrap();
+        let member = "a = { workspace = true, optional = true }\n\
+                      b = { workspace = true, features = ['y'] }\n\
+                      c.workspace = true";
+        let mut member: DocumentMut = member.parse().unwrap();
+        inherit(&mut member, shared.as_item());
+        assert_eq!(member["a"]["version"].as_str(), Some("1"));
+        assert_eq!(member["a"]["optional"].as_bool(), Some(true));
+        assert_eq!(member["b"]["features"].as_array().unwrap().len(), 2);
+        assert_eq!(member["c"].as_str(), Some("3"));
+    }
+}
