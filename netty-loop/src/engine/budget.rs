@@ -5,13 +5,13 @@ use std::time::Duration;
 use crate::config::IoRatio;
 
 /// The shortest phase worth a poll of the selector.
-const FLOOR: i64 = 20_000;
+pub(super) const FLOOR: i64 = 20_000;
 /// The longest task phase, unless I/O earns more than this turn after turn.
-const CAP: i64 = 500_000;
-/// The most time that either side can be owed.
-const MAX_CARRY: i64 = 2_000_000;
+pub(super) const CAP: i64 = 500_000;
+/// The most time that either side can be owed, unless tasks overrun by more slice after slice.
+pub(super) const MAX_CARRY: i64 = 2_000_000;
 /// The longest I/O phase. What it leaves stays queued, and timers get their turn.
-const MAX_IO: i64 = 200_000;
+pub(super) const MAX_IO: i64 = 200_000;
 
 /// The longest that due timers hold up the selector.
 pub(super) const DUE_TIME: Duration = Duration::from_micros(50);
@@ -22,6 +22,7 @@ pub(super) struct Budget {
     /// Task time earned and not yet spent; negative after tasks overran.
     credit: i64,
     last_earned: i64,
+    last_spent: i64,
 }
 
 impl Budget {
@@ -51,7 +52,12 @@ impl Budget {
     /// Records how long the task phase really ran.
     #[inline]
     pub(super) fn spend(&mut self, task_time: Duration) {
-        self.credit = (self.credit - nanos(task_time)).clamp(-MAX_CARRY, MAX_CARRY);
+        let spent = nanos(task_time);
+        if spent > 0 {
+            let max_debt = MAX_CARRY.max(spent.min(self.last_spent));
+            self.last_spent = spent;
+            self.credit = (self.credit - spent).clamp(-max_debt, MAX_CARRY);
+        }
     }
 
     /// Drops the credit, because no task is waiting to use it.
