@@ -1,7 +1,8 @@
 //! Netty's event loop on mio: I/O first, then tasks for a share of the time.
 //!
 //! A loop is one thread that serves I/O [`Handler`]s, [`Timer`]s and tasks. Other threads reach it
-//! through its [`Handle`]; its own callbacks get its [`Context`], which also takes what is not `Send`.
+//! through its [`Handle`]; its own callbacks get its [`Context`], which also takes what is not
+//! `Send`.
 //!
 //! ```
 //! use std::io::{self, Read, Write};
@@ -32,7 +33,7 @@
 //! let (ours, mut theirs) = UnixStream::pair()?;
 //! let (sender, received) = mpsc::channel();
 //! event_loop
-//!     .submit(move |cx| cx.register(ours, Interest::READABLE, Forward(sender)).map_err(io::Error::from))?
+//!     .submit(|cx| cx.register(ours, Interest::READABLE, Forward(sender)))?
 //!     .wait()??;
 //!
 //! theirs.write_all(b"hello")?;
@@ -47,6 +48,8 @@ mod callback;
 mod config;
 pub mod engine;
 mod metrics;
+#[cfg(test)]
+mod script;
 mod sync;
 
 pub use callback::{

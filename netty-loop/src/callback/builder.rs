@@ -74,7 +74,8 @@ impl Builder {
         self
     }
 
-    /// How many tasks may wait, at least 1, before more are handed back. By default there is no bound.
+    /// How many tasks may wait, at least 1, before more are handed back. By default there is no
+    /// bound.
     pub fn max_pending_tasks(mut self, tasks: usize) -> Self {
         self.max_pending_tasks = Some(tasks);
         self

@@ -11,7 +11,8 @@ use crate::engine::{Driver, Lane, Polled, Step, Wait};
 pub(super) struct Blocking<'a> {
     cx: &'a Context,
     knows_of_shutdown: bool,
-    /// Timers due by this time run in this turn, so that one which keeps rearming cannot prolong it.
+    /// Timers due by this time run in this turn, so that one which keeps rearming cannot prolong
+    /// it.
     admitted_at: Option<Instant>,
 }
 

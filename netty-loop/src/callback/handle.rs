@@ -46,7 +46,8 @@ impl Handle {
         }
     }
 
-    /// Starts the loop if need be, and puts `wrap(work)` in one of its inboxes. The caller wakes it.
+    /// Starts the loop if need be, and puts `wrap(work)` in one of its inboxes. The caller wakes
+    /// it.
     #[inline]
     pub(super) fn post<W, T>(
         &self,

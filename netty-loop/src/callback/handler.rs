@@ -39,7 +39,8 @@ pub trait Handler: Sized + 'static {
         Ok(Next::Wait)
     }
 
-    /// The registration has ended. `source` is out of the selector, to drop or to register elsewhere.
+    /// The registration has ended. `source` is out of the selector, to drop or to register
+    /// elsewhere.
     fn unregistered(self, source: Self::Source, cause: Cause, cx: &Context) {}
 }
 

@@ -28,7 +28,8 @@ pub(super) struct Parts {
     pub(super) take_unrun: Option<TakeUnrun>,
 }
 
-/// A loop on the caller's thread, which runs only inside [`turn`](Self::turn) and [`run`](Self::run).
+/// A loop on the caller's thread, which runs only inside [`turn`](Self::turn) and
+/// [`run`](Self::run).
 ///
 /// It dereferences to its [`Handle`]. Dropping it shuts it down with no quiet period.
 ///

@@ -22,6 +22,8 @@ mod outcome;
 mod shutdown;
 mod state;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod timers;
 
 pub use builder::Builder;

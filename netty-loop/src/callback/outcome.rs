@@ -37,7 +37,8 @@ impl Handle {
 }
 
 impl<T> Outcome<T> {
-    /// Blocks until the task has run. On the loop's own thread, a result that is not ready is an error.
+    /// Blocks until the task has run. On the loop's own thread, a result that is not ready is an
+    /// error.
     pub fn wait(&mut self) -> Result<T, WaitError> {
         self.wait_timeout(Duration::MAX)
     }

@@ -34,7 +34,8 @@ pub(super) struct Shared {
     pub(super) lifecycle: Lifecycle,
     pub(super) clock: Arc<dyn Clock>,
     pub(super) tasks: Inbox<(Queue, Origin, SentWork)>,
-    /// The library's own errands, such as arming a timer. They neither wait behind tasks nor count as any.
+    /// The library's own errands, such as arming a timer. They neither wait behind tasks nor count
+    /// as any.
     pub(super) errands: Inbox<SentWork>,
     pub(super) max_pending_tasks: Option<usize>,
     /// Counted only if there is a bound.

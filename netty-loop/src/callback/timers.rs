@@ -41,7 +41,7 @@ impl Handle {
         self.add_timer(delay, Repeat::FixedRate(period), task, repeatedly)
     }
 
-    /// As [`schedule_at_fixed_rate`](Self::schedule_at_fixed_rate), but `pause` counts from the end of each run.
+    /// As [`Self::schedule_at_fixed_rate`], but `pause` counts from the end of each run.
     #[track_caller]
     pub fn schedule_with_fixed_delay<F>(
         &self,

@@ -34,7 +34,8 @@ impl Control {
         }
     }
 
-    /// Makes the loop look at what the caller has just published. Returns whether a signal went out.
+    /// Makes the loop look at what the caller has just published. Returns whether a signal went
+    /// out.
     #[inline]
     pub fn wake(&self) -> bool {
         self.mark_woken() && self.signal()

@@ -14,6 +14,8 @@ mod select;
 mod selector;
 mod slice;
 mod sys;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod turn;
 

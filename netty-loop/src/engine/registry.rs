@@ -160,3 +160,20 @@ fn live<T>(entries: &mut Slab<Entry<T>>, token: Token) -> Option<&mut Entry<T>> 
         .get_mut(token.index())
         .filter(|entry| entry.token == token)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::script::World;
+
+    #[test]
+    fn generations_wrap_without_reaching_zero_or_all_ones() {
+        let mut registry = Registry::new(World::new().open().unwrap());
+        registry.generation = GENERATIONS - 2;
+        let generations = [7, 8].map(|fd| {
+            let token = registry.register(fd, Interest::READABLE, ()).unwrap();
+            token.0 >> INDEX_BITS
+        });
+        assert_eq!(generations, [GENERATIONS - 1, 1]);
+    }
+}

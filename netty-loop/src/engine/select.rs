@@ -9,11 +9,11 @@ use super::driver::Driver;
 use super::timers::deadline_after;
 
 /// Up to this many early returns in a row are ordinary; a lower threshold turns rebuilding off.
-const ORDINARY_EARLY_RETURNS: u32 = 3;
+pub(super) const ORDINARY_EARLY_RETURNS: u32 = 3;
 /// The pause that keeps a selector which cannot be cured from taking a whole core.
-const REST: Duration = Duration::from_millis(1);
+pub(super) const REST: Duration = Duration::from_millis(1);
 /// How long a busy wait spins, and so the longest gap in the work for which spinning pays.
-const SPIN: Duration = Duration::from_micros(100);
+pub(super) const SPIN: Duration = Duration::from_micros(100);
 
 #[derive(Debug)]
 pub(super) struct Select {

@@ -9,14 +9,14 @@ use super::control::Control;
 use super::driver::{Driver, Lane, Origin, Step};
 
 /// While tasks are cheap, the clock is read once for this many.
-const STRIDE: usize = 8;
+pub(super) const STRIDE: usize = 8;
 /// A task is cheap if reading the clock after it would be a noticeable part of its cost.
-const CHEAP: Duration = Duration::from_nanos(500);
+pub(super) const CHEAP: Duration = Duration::from_nanos(500);
 /// A stride that took this long hid a slow task.
-const OVERRUN: Duration = Duration::from_micros(20);
+pub(super) const OVERRUN: Duration = Duration::from_micros(20);
 /// How many cheap tasks in a row earn a stride, at the start of a slice and after an overrun.
-const TRUST: u32 = 4;
-const TRUST_AFTER_OVERRUN: u32 = 1024;
+pub(super) const TRUST: u32 = 4;
+pub(super) const TRUST_AFTER_OVERRUN: u32 = 1024;
 
 /// What ends a slice, if its lane does not run dry first. At least one entry runs.
 #[derive(Clone, Copy, Debug)]

@@ -159,7 +159,8 @@ impl<T> Timers<T> {
         self.place(position, node);
     }
 
-    /// Moves the vacancy at `position` down until no child precedes `node`, and returns where it is.
+    /// Moves the vacancy at `position` down until no child precedes `node`, and returns where it
+    /// is.
     fn sift_down(&mut self, mut position: usize, node: Node) -> usize {
         loop {
             let first = position * CHILDREN + 1;
@@ -178,5 +179,71 @@ impl<T> Timers<T> {
     fn place(&mut self, position: usize, node: Node) {
         self.heap[position] = node;
         self.slots[node.key.slot].position = position;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_heap_agrees_with_a_sorted_list() {
+        let origin = Instant::now();
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut timers = Timers::new(origin);
+            let (mut sorted, mut keys) = (Vec::<(Instant, usize)>::new(), Vec::new());
+            for _ in 0..1000 {
+                // Few distinct times, so that ties are common.
+                let time = origin + Duration::from_nanos(random.u64(..50));
+                match random.u8(..5) {
+                    0..=2 => {
+                        let place = sorted.partition_point(|entry| entry.0 <= time);
+                        sorted.insert(place, (time, keys.len()));
+                        keys.push(timers.insert(time, keys.len()));
+                    }
+                    3 if !keys.is_empty() => {
+                        let id = random.usize(..keys.len());
+                        let place = sorted.iter().position(|entry| entry.1 == id);
+                        let expected = place.map(|place| sorted.remove(place).1);
+                        assert_eq!(timers.remove(keys[id]), expected, "seed {seed}");
+                    }
+                    _ => {
+                        let is_due = sorted.first().is_some_and(|first| first.0 <= time);
+                        let expected = is_due.then(|| sorted.remove(0).1);
+                        assert_eq!(timers.pop_due(time), expected, "seed {seed}");
+                    }
+                }
+                assert_eq!(timers.len(), sorted.len(), "seed {seed}");
+                let earliest = sorted.first().map(|first| first.0);
+                assert_eq!(timers.next_deadline(), earliest, "seed {seed}");
+            }
+        }
+    }
+
+    #[test]
+    fn an_emptied_heap_gives_back_memory_above_its_cap() {
+        let now = Instant::now();
+        for (count, kept) in [(KEPT_CAPACITY, KEPT_CAPACITY), (KEPT_CAPACITY + 1, 0)] {
+            let mut timers = Timers::new(now);
+            let keys: Vec<_> = (0..count).map(|_| timers.insert(now, ())).collect();
+            keys.iter().for_each(|&key| timers.remove(key).unwrap());
+            assert_eq!(timers.heap.capacity(), kept);
+            assert_eq!(timers.slots.capacity(), kept);
+            timers.insert(now, ());
+            assert!(keys.iter().all(|&key| timers.remove(key).is_none()));
+        }
+    }
+
+    #[test]
+    fn a_deadline_saturates_past_the_far_future() {
+        let now = Instant::now();
+        for delay in [
+            FAR_FUTURE,
+            FAR_FUTURE + Duration::from_nanos(1),
+            Duration::MAX,
+        ] {
+            assert_eq!(deadline_after(now, delay), now + FAR_FUTURE);
+        }
     }
 }
