@@ -1,0 +1,192 @@
+//! The handles through which users await and abort a task.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::Pin;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker, ready};
+
+use async_task::Task;
+use tokio::task::coop;
+
+use super::error::JoinError;
+use super::header::{Header, Runnable};
+use super::id::Id;
+use super::polling;
+use super::supervise::Outcome;
+use crate::util::contain;
+
+/// Aborts a task without awaiting it. Dropping the handle does nothing to the task.
+#[derive(Clone)]
+pub struct AbortHandle {
+    /// Also keeps the task's allocation, and so the header, alive.
+    waker: Waker,
+    header: NonNull<Header>,
+}
+
+#[allow(unsafe_code)]
+// SAFETY: The pointer stands for a `&Header`, and `Header` is `Sync`.
+unsafe impl Send for AbortHandle {}
+#[allow(unsafe_code)]
+// SAFETY: As for `Send`.
+unsafe impl Sync for AbortHandle {}
+impl UnwindSafe for AbortHandle {}
+impl RefUnwindSafe for AbortHandle {}
+
+impl AbortHandle {
+    #[inline]
+    pub(super) fn new(task: &Runnable) -> Self {
+        Self {
+            waker: task.waker(),
+            header: NonNull::from(task.metadata()),
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn header(&self) -> &Header {
+        // SAFETY: async-task drops the header only after the task's last waker, and we hold one.
+        unsafe { self.header.as_ref() }
+    }
+
+    /// Cancels the task: its future is dropped in place of its next poll.
+    ///
+    /// A task that finishes first, or a blocking closure that has started, is not affected.
+    pub fn abort(&self) {
+        self.header().abort();
+        self.waker.wake_by_ref();
+    }
+
+    /// Whether the task has ended, in any way, and its future has been dropped.
+    pub fn is_finished(&self) -> bool {
+        self.header().is_finished()
+    }
+
+    /// The id of the task.
+    pub fn id(&self) -> Id {
+        Id::of(self.header().serial)
+    }
+}
+
+impl fmt::Debug for AbortHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AbortHandle")
+            .field("id", &self.id())
+            .finish()
+    }
+}
+
+/// A future for the result of a task. Dropping it lets the task run on, detached.
+pub struct JoinHandle<T> {
+    /// `None` once the result has been taken.
+    task: Option<Task<Outcome<T>, Header>>,
+    abort: AbortHandle,
+    sync_if_send: PhantomData<Mutex<T>>,
+}
+
+impl<T> Unpin for JoinHandle<T> {}
+impl<T> UnwindSafe for JoinHandle<T> {}
+impl<T> RefUnwindSafe for JoinHandle<T> {}
+
+impl<T> JoinHandle<T> {
+    #[inline]
+    pub(super) fn new(task: Task<Outcome<T>, Header>, abort: AbortHandle) -> Self {
+        Self {
+            task: Some(task),
+            abort,
+            sync_if_send: PhantomData,
+        }
+    }
+
+    /// Cancels the task, as [`AbortHandle::abort`] does. Await this handle to know when it is gone.
+    pub fn abort(&self) {
+        self.abort.abort();
+    }
+
+    /// Whether the task has ended, so that awaiting this handle would not wait.
+    pub fn is_finished(&self) -> bool {
+        self.task.as_ref().is_none_or(Task::is_finished)
+    }
+
+    /// A handle that can abort the task while this one is being awaited.
+    #[must_use = "abort handles do nothing unless `.abort` is called"]
+    pub fn abort_handle(&self) -> AbortHandle {
+        self.abort.clone()
+    }
+
+    /// The id of the task.
+    pub fn id(&self) -> Id {
+        self.abort.id()
+    }
+
+    #[inline]
+    fn detach(&mut self) {
+        if let Some(task) = self.task.take() {
+            task.detach();
+        }
+    }
+}
+
+impl<T> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let budget = ready!(coop::poll_proceed(cx));
+        let task = self
+            .task
+            .as_mut()
+            .expect("JoinHandle polled after completion");
+        let mut outcome = ready!(if task.is_finished() || is_polled_task(cx.waker()) {
+            Pin::new(task).poll(cx)
+        } else {
+            let waker = Arc::new(ForeignWaker(Some(cx.waker().clone()))).into();
+            Pin::new(task).poll(&mut Context::from_waker(&waker))
+        });
+        budget.made_progress();
+        self.detach();
+        Poll::Ready(
+            outcome
+                .result
+                .take()
+                .expect("a task's result is taken once"),
+        )
+    }
+}
+
+impl<T> Drop for JoinHandle<T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.detach();
+    }
+}
+
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle")
+            .field("id", &self.id())
+            .finish()
+    }
+}
+
+#[inline]
+fn is_polled_task(waker: &Waker) -> bool {
+    let polled = polling::get().waker;
+    polled != 0 && polled == waker.data().addr()
+}
+
+/// A waker that is not one of ours, and so might panic.
+struct ForeignWaker(Option<Waker>);
+
+impl Wake for ForeignWaker {
+    fn wake(self: Arc<Self>) {
+        contain(|| self.0.iter().for_each(Waker::wake_by_ref));
+    }
+}
+
+impl Drop for ForeignWaker {
+    fn drop(&mut self) {
+        contain(|| drop(self.0.take()));
+    }
+}

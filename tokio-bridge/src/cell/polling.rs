@@ -1,0 +1,110 @@
+//! What this thread is doing at the moment, as far as wakes and spawns care.
+
+use std::cell::Cell;
+use std::task::{Context, Poll, Waker};
+
+use tokio::task::coop;
+
+use super::header::{Kind, Ticket};
+use super::id::Serial;
+
+/// What a wake on this thread comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// A timer, a real tokio task, or any thread that is not polling one of our tasks.
+    Outside,
+    /// The selector.
+    Socket,
+    /// The poll of a task that held this ticket.
+    Poll(Ticket),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Polling {
+    pub(crate) task: Option<Serial>,
+    pub(crate) kind: Kind,
+    /// The address in the polled task's waker.
+    pub(super) waker: usize,
+    pub(crate) cause: Cause,
+    /// Wakes and spawns that have inherited a lane from this poll.
+    pub(super) heirs: u8,
+    /// Spawns so far in this poll, saturating.
+    pub(crate) spawns: u8,
+    /// Live guards from `Handle::enter`, under which the polling loop is not the current runtime.
+    pub(crate) entered: u8,
+    pub(super) yielded: bool,
+    pub(super) used_socket: bool,
+    /// A connection was accepted, and no task has been spawned since.
+    pub(crate) accepted: bool,
+}
+
+impl Polling {
+    pub(super) const NONE: Self = Self {
+        task: None,
+        kind: Kind::Ordinary,
+        waker: 0,
+        cause: Cause::Outside,
+        heirs: 0,
+        spawns: 0,
+        entered: 0,
+        yielded: false,
+        used_socket: false,
+        accepted: false,
+    };
+}
+
+thread_local! {
+    // No destructor, so it is usable from other thread-locals' destructors.
+    static POLLING: Cell<Polling> = const { Cell::new(Polling::NONE) };
+}
+
+#[inline]
+pub(crate) fn get() -> Polling {
+    POLLING.get()
+}
+
+#[inline]
+pub(crate) fn update<R>(change: impl FnOnce(&mut Polling) -> R) -> R {
+    POLLING.with(|cell| {
+        let mut polling = cell.get();
+        let result = change(&mut polling);
+        cell.set(polling);
+        result
+    })
+}
+
+/// Runs `body` under `polling`, and then restores what was there.
+#[inline]
+pub(super) fn scope<R>(polling: Polling, body: impl FnOnce() -> R) -> R {
+    struct Restore(Polling);
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            POLLING.set(self.0);
+        }
+    }
+    let _restore = Restore(POLLING.replace(polling));
+    body()
+}
+
+/// Runs `body` so that its wakes come from `cause`.
+#[inline]
+pub(crate) fn with_cause<R>(cause: Cause, body: impl FnOnce() -> R) -> R {
+    scope(Polling { cause, ..get() }, body)
+}
+
+/// Runs `body`, and then gives real tokio's cooperative budget back as it was.
+#[inline]
+pub(crate) fn with_own_budget<R>(body: impl FnOnce() -> R) -> R {
+    let _restores_on_drop: Poll<_> = coop::poll_proceed(&mut Context::from_waker(Waker::noop()));
+    body()
+}
+
+/// Notes that the polled task gives up its turn. Returns false if none of ours is being polled.
+#[inline]
+pub(crate) fn note_yield() -> bool {
+    update(|polling| {
+        polling.yielded = true;
+        matches!(polling.cause, Cause::Poll(_))
+    })
+}

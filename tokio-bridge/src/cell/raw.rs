@@ -1,0 +1,89 @@
+//! Making a task and running it.
+
+use async_task::{Builder, ScheduleInfo, WithInfo};
+use netty_loop::engine::Origin;
+
+use super::header::{Header, Kind, Runnable};
+use super::join::{AbortHandle, JoinHandle};
+use super::polling::{self, Cause, Polling};
+use super::routing;
+use super::supervise::Supervised;
+
+/// Whether an `F` should be boxed before it is passed down, each frame holding a copy.
+pub(crate) const fn is_large<F>() -> bool {
+    size_of::<F>() > if cfg!(debug_assertions) { 1024 } else { 8192 }
+}
+
+/// Evaluates `$call` with `$future` boxed if it [`is_large`]. A function could not: passing the
+/// future to it would make one more copy on the stack. The future's type must be called `F`.
+macro_rules! boxed_if_large {
+    ($future:ident => $call:expr) => {
+        if const { $crate::cell::is_large::<F>() } {
+            let $future = Box::pin($future);
+            $call
+        } else {
+            $call
+        }
+    };
+}
+pub(crate) use boxed_if_large;
+
+/// Makes a task, for the caller to queue. Each later wake sets its ticket and calls `enqueue`.
+///
+/// # Safety
+///
+/// Unless the future and its output are `Send`, the task must only ever be passed to [`run`] or
+/// [`cancel`] on this thread.
+#[inline]
+#[allow(unsafe_code)]
+pub(crate) unsafe fn create<F: Future + 'static>(
+    future: F,
+    header: Header,
+    enqueue: impl Fn(Runnable) + Send + Sync + 'static,
+) -> (Runnable, JoinHandle<F::Output>) {
+    let schedule = WithInfo(move |task: Runnable, info: ScheduleInfo| {
+        routing::for_wake(task.metadata(), info.woken_while_running);
+        enqueue(task);
+    });
+    let builder = Builder::new().metadata(header);
+    // SAFETY: The caller answers for threads. The future borrows only the header, which async-task
+    // keeps in the same allocation and drops last. `schedule` is `Send + Sync + 'static`.
+    let (runnable, task) =
+        unsafe { builder.spawn_unchecked(|header| Supervised::new(header, future), schedule) };
+    let handle = JoinHandle::new(task, AbortHandle::new(&runnable));
+    (runnable, handle)
+}
+
+/// Polls a task once, with a budget of its own, and returns where it was spawned.
+#[inline]
+pub(crate) fn run(task: Runnable) -> Origin {
+    let header = task.metadata();
+    let origin = header.origin;
+    let polling = Polling {
+        task: (header.kind != Kind::Root).then_some(header.serial),
+        kind: header.kind,
+        cause: if header.owner.is_some() {
+            Cause::Poll(header.ticket())
+        } else {
+            Cause::Outside
+        },
+        ..Polling::NONE
+    };
+    polling::with_own_budget(|| polling::scope(polling, || task.run()));
+    origin
+}
+
+/// Drops a task's future and resolves its join handle.
+pub(crate) fn cancel(task: Runnable) {
+    task.metadata().abort();
+    run(task);
+}
+
+/// Queues a woken task with its owner, from any thread.
+pub(crate) fn return_to_owner(task: Runnable) {
+    // Once queued, the task may finish and drop its own reference while `enqueue` is still running.
+    match task.metadata().owner.clone() {
+        Some(owner) => owner.enqueue(task),
+        None => cancel(task),
+    }
+}

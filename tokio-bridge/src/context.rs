@@ -1,0 +1,97 @@
+//! Finding the loops of the current runtime, and starting them on a stock runtime that has none.
+//!
+//! Real tokio's context says which runtime is current, so the two never disagree.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, LazyLock, Mutex, Weak};
+use std::thread::JoinHandle;
+
+use tokio::runtime::{Handle, Id, TryCurrentError};
+
+use crate::cell::polling;
+use crate::driver;
+use crate::scheduler::{Group, Settings, seat};
+use crate::util::lock;
+
+static GROUPS: LazyLock<Mutex<HashMap<Id, Weak<Group>>>> = LazyLock::new(Mutex::default);
+
+thread_local!(static LAST_USED: RefCell<Option<(Id, Weak<Group>)>> = const { RefCell::new(None) });
+
+/// Calls `body` with the current runtime's loops.
+#[inline]
+pub(crate) fn try_with<R>(body: impl FnOnce(&Arc<Group>) -> R) -> Result<R, TryCurrentError> {
+    seat::with(|seat| {
+        let looked_up;
+        let group = match seat.filter(|_| polling::get().entered == 0) {
+            Some(seat) => &seat.group,
+            None => {
+                looked_up = of(&Handle::try_current()?);
+                &looked_up
+            }
+        };
+        Ok(body(group))
+    })
+}
+
+/// As [`try_with`], but panics as tokio does when there is no runtime.
+#[inline]
+#[track_caller]
+pub(crate) fn with<R>(body: impl FnOnce(&Arc<Group>) -> R) -> R {
+    match try_with(body) {
+        Ok(result) => result,
+        Err(error) => panic!("{error}"),
+    }
+}
+
+#[inline]
+#[track_caller]
+pub(crate) fn current() -> Arc<Group> {
+    with(Arc::clone)
+}
+
+/// The loops of `real`, which are started if it has none.
+pub(crate) fn of(real: &Handle) -> Arc<Group> {
+    let id = real.id();
+    let cached = LAST_USED.try_with(|last| {
+        last.borrow()
+            .as_ref()
+            .filter(|last| last.0 == id)?
+            .1
+            .upgrade()
+    });
+    if let Ok(Some(group)) = cached {
+        return group;
+    }
+    let adopted = attach(real, || Ok(Settings::from_env()?)).and_then(|(group, is_new)| {
+        if is_new {
+            start(&group)?;
+        }
+        Ok(group)
+    });
+    let group = adopted.unwrap_or_else(|error| panic!("could not start the event loops: {error}"));
+    let _ = LAST_USED.try_with(|last| last.replace(Some((id, Arc::downgrade(&group)))));
+    group
+}
+
+/// The loops of `real`, and whether this call made them, in which case nobody has started them.
+pub(crate) fn attach(
+    real: &Handle,
+    settings: impl FnOnce() -> io::Result<Settings>,
+) -> io::Result<(Arc<Group>, bool)> {
+    let mut groups = lock(&GROUPS);
+    if let Some(group) = groups.get(&real.id()).and_then(Weak::upgrade) {
+        return Ok((group, false));
+    }
+    let group = Arc::new(Group::new(real.clone(), settings()?));
+    groups.retain(|_, group| group.strong_count() > 0);
+    groups.insert(real.id(), Arc::downgrade(&group));
+    Ok((group, true))
+}
+
+/// Starts the drivers, and returns the watcher's thread if there is one.
+pub(crate) fn start(group: &Arc<Group>) -> io::Result<Option<JoinHandle<()>>> {
+    driver::start(group);
+    driver::watch(group)
+}

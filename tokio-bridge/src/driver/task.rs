@@ -1,0 +1,58 @@
+//! The real tokio task that drives a loop.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::teardown;
+use super::turns::LoopDriver;
+use crate::scheduler::{Epoch, Group, Seat};
+
+/// Starts the first driver of each loop.
+pub(crate) fn start(group: &Arc<Group>) {
+    for index in 0..group.loops.len() {
+        spawn(group, index, Epoch::default());
+    }
+}
+
+/// Starts a driver that holds the baton of loop `index` as `epoch`.
+pub(super) fn spawn(group: &Arc<Group>, index: usize, epoch: Epoch) {
+    group.drivers.fetch_add(1, SeqCst);
+    let tenure = Tenure(Seat::new(group.clone(), index, epoch));
+    drop(group.real.spawn(async move {
+        let seat = tenure.seat();
+        let mut turns = pin!(LoopDriver::new(seat).run());
+        poll_fn(|cx| seat.occupy(|| turns.as_mut().poll(cx))).await;
+    }));
+}
+
+/// Passes this thread's loop to a new driver. The old one ends when the current poll returns.
+pub(crate) fn hand_over(seat: &Seat) {
+    seat.vacated.store(true, Relaxed);
+    if let Some(epoch) = seat.event_loop().lanes.release(seat.epoch) {
+        spawn(&seat.group, seat.index, epoch);
+    }
+}
+
+/// Notices the end of a driver, which is the only sign that a stock runtime has shut down.
+struct Tenure(Seat);
+
+impl Tenure {
+    fn seat(&self) -> &Seat {
+        &self.0
+    }
+}
+
+impl Drop for Tenure {
+    fn drop(&mut self) {
+        let Seat { group, epoch, .. } = &self.0;
+        let was_dropped_in_office = self.0.event_loop().lanes.attend(*epoch, |_| ()).is_some();
+        if was_dropped_in_office || group.is_closing() {
+            teardown::sweep(group);
+        }
+        if group.drivers.fetch_sub(1, SeqCst) == 1 {
+            teardown::finish(group);
+        }
+    }
+}

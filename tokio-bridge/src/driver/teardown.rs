@@ -1,0 +1,49 @@
+//! Dropping every task of a runtime that has shut down.
+//!
+//! A wake never drops a future itself, since its caller may hold a lock that the destructor needs.
+//! It queues the task as ever, and the drivers cancel what is queued as they end.
+
+use std::collections::VecDeque;
+
+use crate::cell;
+use crate::scheduler::{Group, Lanes};
+
+/// Cancels every task that is not being polled, and then closes the selectors and timers.
+pub(super) fn sweep(group: &Group) {
+    group.close();
+    for event_loop in &group.loops {
+        event_loop.roster.close();
+    }
+    cancel_queued(group);
+    for event_loop in &group.loops {
+        event_loop.poller.close();
+        event_loop.timers.close();
+    }
+}
+
+/// The last driver's sweep. No poll is running, so a task that is still alive is on its way to a
+/// queue, in a wake or a spawn on another thread.
+pub(super) fn finish(group: &Group) {
+    sweep(group);
+    while group.alive() > 0 {
+        std::thread::yield_now();
+        cancel_queued(group);
+    }
+    for event_loop in &group.loops {
+        event_loop.control.set_signal(None);
+    }
+}
+
+fn cancel_queued(group: &Group) {
+    loop {
+        let mut queued = VecDeque::new();
+        for event_loop in &group.loops {
+            queued.extend(event_loop.lanes.inspect(Lanes::take_all));
+            event_loop.inbox().take_all(&mut queued);
+        }
+        if queued.is_empty() {
+            return;
+        }
+        queued.into_iter().for_each(cell::cancel);
+    }
+}

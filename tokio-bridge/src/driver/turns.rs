@@ -1,0 +1,214 @@
+//! One loop as netty-loop's turn sees it, and giving way to real tokio between turns.
+
+use std::collections::VecDeque;
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+use netty_loop::engine::{Driver, Lane, Polled, Step, Turn};
+
+use super::wait::Waiter;
+use crate::cell::polling::{self, Cause};
+use crate::cell::{self, Runnable, Serial};
+use crate::scheduler::{EventLoop, Lanes, Seat, share_backlog};
+use crate::util::wake_all;
+
+/// How long a busy loop keeps its worker from real tokio's tasks, sockets and timers.
+const GIVE_WAY_AFTER: Duration = Duration::from_micros(100);
+/// The same by count, under a paused clock.
+const GIVE_WAY_AFTER_POLLS: u32 = 61;
+/// How long a loop is busy before it looks for an idle one, and then between looks.
+const SHARE_AFTER: Duration = Duration::from_micros(50);
+/// A wait shorter than this does not end a busy spell.
+const REAL_BREAK: Duration = Duration::from_micros(10);
+/// Timers fired in one turn, so that a great many due at once do not hold up the selector.
+const TIMERS_PER_TURN: usize = 1024;
+
+pub(super) struct LoopDriver<'a> {
+    seat: &'a Seat,
+    event_loop: &'a EventLoop,
+    waiter: Waiter<'a>,
+    woken: Vec<Waker>,
+    submitted: VecDeque<Runnable>,
+    last_polled: Option<Serial>,
+    /// Polls since real tokio last had the worker, and when that was.
+    polls: u32,
+    resumed_at: Instant,
+    busy_since: Instant,
+    next_share: Instant,
+    last_turn_end: Instant,
+}
+
+impl<'a> LoopDriver<'a> {
+    pub(super) fn new(seat: &'a Seat) -> Self {
+        let now = Instant::now();
+        Self {
+            seat,
+            event_loop: seat.event_loop(),
+            waiter: Waiter::new(seat),
+            woken: Vec::new(),
+            submitted: VecDeque::new(),
+            last_polled: None,
+            polls: 0,
+            resumed_at: now,
+            busy_since: now,
+            next_share: now,
+            last_turn_end: now,
+        }
+    }
+
+    /// Takes turns until the loop passes to another driver or shuts down.
+    pub(super) async fn run(mut self) {
+        let group = &self.seat.group;
+        let mut turn = Turn::new(&group.settings.config, self.event_loop.control.clone());
+        self.event_loop.set_waiting(false);
+        group.rouse_watcher();
+        let mut overdue = false;
+        while let ControlFlow::Continue(end) = turn.run(&mut self, None).await {
+            self.last_turn_end = end;
+            let Some(queued) = self.lanes(|lanes| lanes.len()) else {
+                return;
+            };
+            let was_overdue = overdue;
+            overdue = match group.is_paused() {
+                true => self.polls >= GIVE_WAY_AFTER_POLLS,
+                false => end.saturating_duration_since(self.resumed_at) >= GIVE_WAY_AFTER,
+            };
+            // With nothing queued, the coming wait will probably give way by itself.
+            if self.seat.halted.load(Relaxed) || overdue && (queued > 0 || was_overdue) {
+                overdue = false;
+                self.seat.halted.store(false, Relaxed);
+                if !self.waiter.give_way().await {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Uses the lanes, unless the loop has passed to another driver.
+    #[inline]
+    fn lanes<R>(&self, work: impl FnOnce(&mut Lanes) -> R) -> Option<R> {
+        self.event_loop.lanes.attend(self.seat.epoch, work)
+    }
+
+    #[inline]
+    fn wake(&mut self, cause: Cause) {
+        if !self.woken.is_empty() {
+            polling::with_cause(cause, || wake_all(self.woken.drain(..)));
+        }
+    }
+
+    fn share(&mut self, now: Instant) {
+        let busy_for = now.saturating_duration_since(self.busy_since);
+        if busy_for >= SHARE_AFTER && now >= self.next_share {
+            self.next_share = now + SHARE_AFTER;
+            share_backlog(self.seat, busy_for, self.last_polled);
+        }
+    }
+}
+
+impl Driver for LoopDriver<'_> {
+    #[inline]
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    #[inline]
+    fn until_next_timer(&mut self) -> Option<Duration> {
+        let deadline = self.event_loop.timers.next_deadline()?;
+        Some(deadline.saturating_duration_since(tokio::time::Instant::now().into_std()))
+    }
+
+    #[inline]
+    fn has_tasks(&mut self) -> bool {
+        // A driver that has lost its loop must not wait: running is how it comes to stop.
+        !self.event_loop.inbox().is_empty() || self.lanes(|lanes| lanes.len() > 0).unwrap_or(true)
+    }
+
+    #[inline]
+    fn poll_now(&mut self) -> io::Result<Polled> {
+        let polled = self.event_loop.poller.poll_now(&mut self.woken);
+        self.wake(Cause::Socket);
+        polled
+    }
+
+    async fn wait(&mut self, deadline: Option<Instant>) -> io::Result<Polled> {
+        let polled = self.waiter.wait(deadline, &mut self.woken).await;
+        self.wake(Cause::Socket);
+        polled
+    }
+
+    fn rebuild(&mut self) -> io::Result<usize> {
+        let moved = self.event_loop.poller.rebuild(&mut self.woken);
+        self.wake(Cause::Socket);
+        moved
+    }
+
+    #[inline]
+    fn admit(&mut self, now: Instant) {
+        if self.waiter.take_resumed() {
+            (self.polls, self.resumed_at) = (0, now);
+            if now.saturating_duration_since(self.last_turn_end) >= REAL_BREAK {
+                self.busy_since = now;
+            }
+        }
+        let (group, event_loop) = (&self.seat.group, self.event_loop);
+        let submitted = &mut self.submitted;
+        event_loop.lanes.attend(self.seat.epoch, |lanes| {
+            lanes.begin_turn(group.is_paused());
+            event_loop.inbox().take_all(submitted);
+            submitted.drain(..).for_each(|task| lanes.push(task));
+        });
+        let timer_now = || {
+            if group.multi_thread {
+                now
+            } else {
+                tokio::time::Instant::now().into_std()
+            }
+        };
+        event_loop
+            .timers
+            .take_due(timer_now, TIMERS_PER_TURN, &mut self.woken);
+        self.wake(Cause::Outside);
+        if group.loops.len() > 1 {
+            self.share(now);
+        }
+    }
+
+    #[inline]
+    fn queued_tasks(&mut self) -> usize {
+        self.lanes(|lanes| lanes.task_depth()).unwrap_or(0)
+    }
+
+    #[inline]
+    fn ignores_time(&self) -> bool {
+        self.seat.group.is_paused()
+    }
+
+    #[inline]
+    fn run_next(&mut self, lane: Lane) -> Step {
+        if self.seat.halted.load(Relaxed) {
+            return Step::Empty;
+        }
+        let task = match self
+            .event_loop
+            .lanes
+            .depart_with(self.seat.epoch, |lanes| lanes.pop(lane))
+        {
+            Some(Some(task)) => task,
+            Some(None) => return Step::Empty,
+            None => return Step::Stop,
+        };
+        self.seat.release_peer();
+        self.last_polled = Some(task.metadata().serial());
+        self.polls = self.polls.saturating_add(1);
+        let origin = cell::run(task);
+        if self.seat.vacated.load(Relaxed) {
+            Step::HandedOver
+        } else {
+            Step::Ran(origin)
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! One loop's sockets and timers, as wakers. Any thread may add and remove them.
+
+mod readiness;
+mod selector;
+mod source;
+mod timers;
+
+pub(crate) use readiness::{Bits, Direction, ReadyEvent};
+pub(crate) use selector::Poller;
+pub(crate) use source::{Source, WaiterKey};
+pub(crate) use timers::TimerQueue;

@@ -1,0 +1,214 @@
+//! Waiting for a descriptor's readiness, and retrying operations on it.
+
+use std::future::poll_fn;
+use std::os::fd::RawFd;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::task::{Context, Poll, ready};
+use std::{fmt, io};
+
+use tokio::io::{Interest, Ready};
+use tokio::task::coop;
+
+use super::binding::Binding;
+use crate::cell::routing;
+use crate::context;
+use crate::poller::{Bits, Direction, ReadyEvent, Source, WaiterKey};
+
+/// A descriptor's place in a selector. It must be dropped before the descriptor is closed.
+pub(crate) struct Registration(Binding);
+
+impl UnwindSafe for Registration {}
+impl RefUnwindSafe for Registration {}
+
+impl Registration {
+    /// Registers `fd` with the current runtime.
+    #[track_caller]
+    pub(crate) fn new(fd: RawFd, interest: Interest) -> io::Result<Self> {
+        let registration = Self::unbound(fd, interest)?;
+        registration.0.ensure()?;
+        Ok(registration)
+    }
+
+    /// For a connection that was just accepted. It joins the loop that first uses it.
+    #[track_caller]
+    pub(crate) fn accepted(fd: RawFd) -> io::Result<Self> {
+        let registration = Self::unbound(fd, Interest::READABLE | Interest::WRITABLE)?;
+        registration.assume_ready(Ready::READABLE | Ready::WRITABLE);
+        routing::note_accept();
+        Ok(registration)
+    }
+
+    #[track_caller]
+    fn unbound(fd: RawFd, interest: Interest) -> io::Result<Self> {
+        let group = context::current();
+        group.require_io()?;
+        Ok(Self(Binding::new(group, fd, interest)))
+    }
+
+    /// Sets readiness that the caller knows of, before any task waits.
+    pub(crate) fn assume_ready(&self, ready: Ready) {
+        self.0.source.assume(ready);
+    }
+
+    /// Forgets the readiness of `event`, unless a newer event has come.
+    #[inline]
+    pub(crate) fn clear_readiness(&self, event: ReadyEvent) {
+        self.0.source.clear(event);
+    }
+
+    /// Polls for the readiness that tokio reports. Only the last task to poll a direction is woken.
+    pub(crate) fn poll_ready(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+    ) -> Poll<io::Result<ReadyEvent>> {
+        self.poll_on_budget(cx, direction, ReadyEvent::reported(direction.interest()))
+    }
+
+    /// As [`poll_ready`](Self::poll_ready), but a bare error is also a reason to try the operation.
+    #[inline]
+    pub(crate) fn poll_attempt(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+    ) -> Poll<io::Result<ReadyEvent>> {
+        self.poll_on_budget(cx, direction, ReadyEvent::promising(direction.interest()))
+    }
+
+    /// Waits beside any number of other tasks, and spends no budget.
+    pub(crate) async fn ready(&self, interest: Interest) -> io::Result<ReadyEvent> {
+        self.wait_for(ReadyEvent::reported(interest)).await
+    }
+
+    /// Retries `operation` whenever the descriptor is ready, until it does not report `WouldBlock`.
+    #[inline]
+    pub(crate) fn poll_io<R>(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        mut operation: impl FnMut() -> io::Result<R>,
+    ) -> Poll<io::Result<R>> {
+        loop {
+            let event = ready!(self.poll_attempt(cx, direction))?;
+            if let Some(result) = self.attempt(event, &mut operation) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+
+    /// As [`poll_io`](Self::poll_io), beside any number of other tasks.
+    pub(crate) async fn async_io<R>(
+        &self,
+        interest: Interest,
+        mut operation: impl FnMut() -> io::Result<R>,
+    ) -> io::Result<R> {
+        loop {
+            let event = self.wait_for(ReadyEvent::promising(interest)).await?;
+            let budget = poll_fn(coop::poll_proceed).await;
+            if let Some(result) = self.attempt(event, &mut operation) {
+                budget.made_progress();
+                return result;
+            }
+        }
+    }
+
+    /// Tries `operation` once, if the descriptor is ready.
+    pub(crate) fn try_io<R>(
+        &self,
+        interest: Interest,
+        operation: impl FnOnce() -> io::Result<R>,
+    ) -> io::Result<R> {
+        self.0.ensure()?;
+        let event = self.0.source.check(ReadyEvent::promising(interest));
+        let result = event.and_then(|event| self.attempt(event, operation));
+        result.unwrap_or_else(|| Err(io::ErrorKind::WouldBlock.into()))
+    }
+
+    #[inline]
+    fn attempt<R>(
+        &self,
+        event: ReadyEvent,
+        operation: impl FnOnce() -> io::Result<R>,
+    ) -> Option<io::Result<R>> {
+        match operation() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                self.clear_readiness(event);
+                None
+            }
+            result => Some(result),
+        }
+    }
+
+    #[inline]
+    fn poll_on_budget(
+        &self,
+        cx: &mut Context<'_>,
+        direction: Direction,
+        wanted: Bits,
+    ) -> Poll<io::Result<ReadyEvent>> {
+        let budget = ready!(coop::poll_proceed(cx));
+        let event = ready!(self.poll_for(cx, wanted, WaiterKey::Slot(direction)));
+        budget.made_progress();
+        Poll::Ready(event)
+    }
+
+    fn wait_for(&self, wanted: Bits) -> impl Future<Output = io::Result<ReadyEvent>> {
+        let mut waiter = Waiter {
+            source: &self.0.source,
+            key: None,
+        };
+        poll_fn(move |cx| self.poll_for(cx, wanted, waiter.key()))
+    }
+
+    #[inline]
+    fn poll_for(
+        &self,
+        cx: &Context<'_>,
+        wanted: Bits,
+        key: WaiterKey<'_>,
+    ) -> Poll<io::Result<ReadyEvent>> {
+        self.0.ensure()?;
+        let source = &self.0.source;
+        match source
+            .check(wanted)
+            .or_else(|| source.subscribe(wanted, key, cx.waker()))
+        {
+            Some(event) if event.is_dead() => Poll::Ready(Err(source.cause_of_death())),
+            Some(event) => {
+                routing::note_socket_ready();
+                Poll::Ready(Ok(event))
+            }
+            None => {
+                routing::note_socket_wait();
+                self.0.follow_waiter();
+                Poll::Pending
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Registration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registration").finish_non_exhaustive()
+    }
+}
+
+/// One wait's entry among a source's waiters.
+struct Waiter<'a> {
+    source: &'a Source,
+    key: Option<usize>,
+}
+
+impl Waiter<'_> {
+    fn key(&mut self) -> WaiterKey<'_> {
+        WaiterKey::Own(&mut self.key)
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        if let Some(key) = self.key {
+            self.source.forget(key);
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Runtimes: one event loop for each worker thread of a real tokio runtime.
+
+mod builder;
+mod current;
+mod handle;
+mod local;
+mod metrics;
+mod owned;
+
+pub use builder::Builder;
+pub use current::{is_rt_shutdown_err, loop_index, worker_index};
+pub use handle::{EnterGuard, Handle};
+pub use local::{LocalOptions, LocalRuntime};
+pub use metrics::RuntimeMetrics;
+pub use netty_loop::{ConfigError, LoopMetrics, SelectAction, SelectStrategy};
+pub use owned::Runtime;
+pub use tokio::runtime::{Id, RuntimeFlavor, TryCurrentError};

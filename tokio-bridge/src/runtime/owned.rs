@@ -1,0 +1,158 @@
+//! The runtime itself: blocking on it, and shutting it down.
+
+use std::future::poll_fn;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::pin::{Pin, pin};
+use std::task::Poll;
+use std::time::Duration;
+use std::{fmt, io, thread};
+
+use tokio::sync::Semaphore;
+
+use super::handle::{EnterGuard, Handle};
+use super::metrics::RuntimeMetrics;
+use crate::cell::{self, JoinHandle};
+use crate::scheduler::Settings;
+use crate::{context, driver};
+
+/// Event loops, and the real tokio runtime whose workers run them.
+///
+/// Dropping it cancels every task, and waits for polls and blocking closures that are running.
+///
+/// ```
+/// let runtime = tokio_bridge::runtime::Runtime::new()?;
+/// let task = runtime.spawn(async { "done" });
+/// assert_eq!(runtime.block_on(task)?, "done");
+/// # std::io::Result::Ok(())
+/// ```
+pub struct Runtime {
+    handle: Handle,
+    /// `None` only while shutting down.
+    real: Option<tokio::runtime::Runtime>,
+    watcher: Option<thread::JoinHandle<()>>,
+    /// Held by the `block_on` that runs a current-thread runtime's loop.
+    wheel: Semaphore,
+}
+
+impl UnwindSafe for Runtime {}
+impl RefUnwindSafe for Runtime {}
+
+impl Runtime {
+    pub(super) fn start(real: tokio::runtime::Runtime, settings: Settings) -> io::Result<Self> {
+        let (group, _) = context::attach(real.handle(), || Ok(settings))?;
+        let mut runtime = Self {
+            handle: Handle(group),
+            real: Some(real),
+            watcher: None,
+            wheel: Semaphore::new(1),
+        };
+        runtime.watcher = context::start(&runtime.handle.0)?;
+        runtime.handle.0.open_selectors()?;
+        Ok(runtime)
+    }
+
+    /// A handle to this runtime.
+    pub fn handle(&self) -> &Handle {
+        &self.handle
+    }
+
+    /// Starts `future` as a task.
+    #[inline]
+    #[track_caller]
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + Send + 'static,
+        F::Output: Send + 'static,
+    {
+        cell::boxed_if_large!(future => self.handle.spawn(future))
+    }
+
+    /// Runs `func` on the blocking pool.
+    #[track_caller]
+    pub fn spawn_blocking<F, R>(&self, func: F) -> JoinHandle<R>
+    where
+        F: FnOnce() -> R + Send + 'static,
+        R: Send + 'static,
+    {
+        self.handle.spawn_blocking(func)
+    }
+
+    /// Runs `future` on this thread until it finishes.
+    ///
+    /// A current-thread runtime runs its loop only during this call. If several threads make it,
+    /// one of them runs the loop, and another takes over when that one returns.
+    ///
+    /// # Panics
+    ///
+    /// Inside a task, or another `block_on`; and if `future` does.
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        cell::boxed_if_large!(future => self.block_on_pinned(pin!(future)))
+    }
+
+    #[track_caller]
+    fn block_on_pinned<F: Future>(&self, mut future: Pin<&mut F>) -> F::Output {
+        let group = &self.handle.0;
+        let Some(real) = self.real.as_ref().filter(|_| !group.multi_thread) else {
+            return group.real.block_on(future);
+        };
+        let _wheel = match self.wheel.try_acquire() {
+            Ok(wheel) => Ok(wheel),
+            Err(_) => {
+                let mut wheel = pin!(self.wheel.acquire());
+                let first = poll_fn(|cx| match wheel.as_mut().poll(cx) {
+                    Poll::Ready(wheel) => Poll::Ready(Err(wheel)),
+                    Poll::Pending => future.as_mut().poll(cx).map(Ok),
+                });
+                match group.real.block_on(first) {
+                    Ok(output) => return output,
+                    Err(wheel) => wheel,
+                }
+            }
+        };
+        driver::block_on(real, group, future)
+    }
+
+    /// Makes this the current runtime.
+    pub fn enter(&self) -> EnterGuard<'_> {
+        self.handle.enter()
+    }
+
+    /// Shuts down, and waits at most `duration` for polls and blocking closures that are running.
+    pub fn shutdown_timeout(mut self, duration: Duration) {
+        self.handle.0.close();
+        // It may be the one to run a slow destructor, so it is left to end by itself.
+        self.watcher = None;
+        if let Some(real) = self.real.take() {
+            real.shutdown_timeout(duration);
+        }
+    }
+
+    /// Shuts down without waiting, which is allowed inside a task.
+    pub fn shutdown_background(self) {
+        self.shutdown_timeout(Duration::ZERO);
+    }
+
+    /// tokio's stable metrics.
+    pub fn metrics(&self) -> RuntimeMetrics {
+        self.handle.metrics()
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.handle.0.close();
+        drop(self.real.take());
+        if let Some(watcher) = self.watcher.take() {
+            let _reported_by_the_panic_hook = watcher.join();
+        }
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime")
+            .field("handle", &self.handle)
+            .finish()
+    }
+}

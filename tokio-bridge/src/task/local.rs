@@ -1,0 +1,137 @@
+//! Tasks that are not `Send`.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::panic::Location;
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll};
+
+use crate::cell::{self, JoinHandle};
+use crate::context;
+use crate::driver::{Entered, LocalTasks};
+use crate::runtime::Runtime;
+use crate::scheduler::spawn;
+
+/// Starts `future`, which need not be `Send`, on the current [`LocalSet`] or
+/// [`LocalRuntime`](crate::runtime::LocalRuntime).
+///
+/// # Panics
+///
+/// Outside both.
+#[track_caller]
+pub fn spawn_local<F>(future: F) -> JoinHandle<F::Output>
+where
+    F: Future + 'static,
+    F::Output: 'static,
+{
+    cell::boxed_if_large!(future => spawn_here(future))
+}
+
+#[track_caller]
+fn spawn_here<F: Future + 'static>(future: F) -> JoinHandle<F::Output> {
+    let local_runtime = context::try_with(|group| group.settings.local_to.map(|_| group.clone()));
+    if let Ok(Some(group)) = local_runtime {
+        return spawn::spawn_local(&group, future, Location::caller());
+    }
+    // With no set of ours, a library may have entered a real one. If not, real tokio panics.
+    let tasks = LocalTasks::current().unwrap_or_else(LocalTasks::new);
+    if let Some(runner) = tasks.missing_runner() {
+        tokio::task::spawn_local(runner);
+    }
+    tasks.spawn(future, Location::caller())
+}
+
+/// A set of tasks that need not be `Send`, and that run while the set is awaited.
+///
+/// The set has lanes of its own, so its requests do not wait behind its busy tasks. Awaiting it
+/// waits for all its tasks; dropping it cancels them.
+pub struct LocalSet {
+    real: tokio::task::LocalSet,
+    tasks: LocalTasks,
+}
+
+/// While this lives, [`spawn_local`] spawns on the set that was entered.
+#[must_use = "the set is entered only until the guard is dropped"]
+pub struct LocalEnterGuard {
+    _tasks: Entered,
+    _real: tokio::task::LocalEnterGuard,
+}
+
+impl LocalSet {
+    /// An empty set.
+    pub fn new() -> Self {
+        Self {
+            real: tokio::task::LocalSet::new(),
+            tasks: LocalTasks::new(),
+        }
+    }
+
+    /// Makes this the set that [`spawn_local`] spawns on.
+    pub fn enter(&self) -> LocalEnterGuard {
+        LocalEnterGuard {
+            _tasks: self.tasks.enter(),
+            _real: self.real.enter(),
+        }
+    }
+
+    /// Adds `future` to this set. It first runs when the set is next polled.
+    #[track_caller]
+    pub fn spawn_local<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future + 'static,
+        F::Output: 'static,
+    {
+        if let Some(runner) = self.tasks.missing_runner() {
+            self.real.spawn_local(runner);
+        }
+        cell::boxed_if_large!(future => self.tasks.spawn(future, Location::caller()))
+    }
+
+    /// Blocks on [`run_until`](Self::run_until).
+    #[track_caller]
+    pub fn block_on<F: Future>(&self, rt: &Runtime, future: F) -> F::Output {
+        rt.block_on(self.run_until(future))
+    }
+
+    /// Runs the set's tasks until `future` finishes. Unfinished tasks stay in the set.
+    pub async fn run_until<F: Future>(&self, future: F) -> F::Output {
+        let mut running = pin!(self.real.run_until(future));
+        poll_fn(|cx| {
+            let _entered = self.tasks.enter();
+            running.as_mut().poll(cx)
+        })
+        .await
+    }
+
+    /// An id that tells this set from every other set and runtime.
+    pub fn id(&self) -> crate::runtime::Id {
+        self.real.id()
+    }
+}
+
+impl Future for LocalSet {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let _entered = self.tasks.enter();
+        Pin::new(&mut self.real).poll(cx)
+    }
+}
+
+impl Default for LocalSet {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for LocalSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalSet").finish()
+    }
+}
+
+impl fmt::Debug for LocalEnterGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalEnterGuard").finish()
+    }
+}

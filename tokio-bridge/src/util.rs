@@ -1,0 +1,38 @@
+//! Locks and panic containment, used by every layer.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+
+/// What tokio says when a socket or timer outlives its runtime.
+pub(crate) const SHUTTING_DOWN: &str = "A Tokio 1.x context was found, but it is being shutdown.";
+
+/// Locks `mutex`. Every update under these locks is whole, so poison says nothing about the data.
+#[inline]
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs user code whose panic has nobody to go to. The panic hook has already reported it.
+#[inline]
+pub(crate) fn contain(user_code: impl FnOnce()) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(user_code)) {
+        // The payload's destructor is user code too.
+        std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(payload))));
+    }
+}
+
+/// Wakes each of `wakers`, whatever the others do. No lock may be held.
+#[inline]
+pub(crate) fn wake_all(wakers: impl IntoIterator<Item = Waker>) {
+    for waker in wakers {
+        contain(|| waker.wake());
+    }
+}
+
+/// Makes `slot` wake the same task as `waker`. The caller drops the old waker after unlocking.
+#[inline]
+#[must_use]
+pub(crate) fn refresh(slot: &mut Waker, waker: &Waker) -> Option<Waker> {
+    (!slot.will_wake(waker)).then(|| std::mem::replace(slot, waker.clone()))
+}
