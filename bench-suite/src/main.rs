@@ -1,3 +1,5 @@
 //! Compares tokio-bridge with stock tokio.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    bench_suite::main()
+}

@@ -1,0 +1,166 @@
+//! What each command does.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use wildmatch::WildMatch;
+
+use crate::cli::{Action, OneCase};
+use crate::client::Client;
+use crate::plan::Timing;
+use crate::report::Table;
+use crate::results::{Metric, Results};
+use crate::sample::Sample;
+use crate::services::{self, Services};
+use crate::subject::Subject;
+use crate::{catalog, cross_check, machine, probe, session, subjects};
+
+pub fn perform(action: Action) -> Result<()> {
+    match action {
+        Action::Run(options) => session::run(&options),
+        Action::List => list(),
+        Action::Report {
+            files,
+            workloads,
+            outputs,
+        } => {
+            let results = only(Results::load(&files)?, &workloads)?;
+            outputs.write(&results)?;
+            session::print(&results)
+        }
+        Action::Services {
+            checkout,
+            build_only,
+            no_build,
+            run,
+        } => {
+            let workloads = services::workloads(&run)?;
+            let cases = session::select(&workloads, &run, false)?;
+            let services = Services::locate(&checkout)?;
+            if !no_build {
+                services.build()?;
+            }
+            if build_only {
+                Ok(())
+            } else {
+                services.measure(&cases, &run)
+            }
+        }
+        Action::CrossCheck { duration, rounds } => cross_check::run(duration, rounds),
+        Action::Serve {
+            one,
+            subject,
+            supervised,
+        } => serve(&one, subject, supervised),
+        Action::Load { one, port } => load(&one, port),
+    }
+}
+
+fn list() -> Result<()> {
+    let line = |workload: &catalog::Workload| {
+        let sizes: Vec<_> = workload.sizes.iter().map(usize::to_string).collect();
+        let others = workload
+            .subjects()
+            .into_iter()
+            .filter(|subject| !Subject::CORE.contains(subject));
+        let others: Vec<_> = others.map(|subject| subject.to_string()).collect();
+        let names = [
+            workload.name,
+            workload.group,
+            workload.metric.label(),
+            &sizes.join(","),
+            workload.about,
+            &others.join(","),
+        ];
+        names.map(str::to_owned).to_vec()
+    };
+    let lines = catalog::all()
+        .iter()
+        .chain(&catalog::services())
+        .map(line)
+        .collect();
+    let table = Table {
+        header: &[
+            "Workload",
+            "Group",
+            "Figure",
+            "Sizes (N)",
+            "What it measures",
+            "Further subjects",
+        ],
+        lines,
+    };
+    Ok(writeln!(
+        std::io::stdout(),
+        "{}The group `services` is run by the command of that name.",
+        table.text()
+    )?)
+}
+
+fn only(mut results: Results, patterns: &[String]) -> Result<Results> {
+    if !patterns.is_empty() {
+        results.rows.retain(|row| {
+            patterns
+                .iter()
+                .any(|pattern| WildMatch::new(pattern).matches(&row.workload))
+        });
+        ensure!(
+            !results.rows.is_empty(),
+            "these results have no workload that matches {}",
+            patterns.join(" or ")
+        );
+    }
+    Ok(results)
+}
+
+fn serve(one: &OneCase, subject: Subject, supervised: bool) -> Result<()> {
+    let workload = catalog::find(&one.workload)?;
+    ensure!(
+        workload.subjects().contains(&subject),
+        "{subject} does not run {} in this build",
+        workload.name
+    );
+    machine::raise_descriptor_limit()?;
+    if supervised {
+        probe::answer_runner();
+    }
+    let sample = subjects::run(subject, &workload.plan_at(one.size)?, one.timing.into())?;
+    println!(
+        "{}",
+        if supervised {
+            serde_json::to_string(&sample)?
+        } else {
+            describe(&sample, workload.metric)
+        }
+    );
+    Ok(())
+}
+
+fn load(one: &OneCase, port: u16) -> Result<()> {
+    let workload = catalog::find(&one.workload)?;
+    let load = workload
+        .plan_at(one.size)?
+        .load()
+        .with_context(|| format!("{} has no client: `serve` runs all of it", workload.name))?;
+    let timing = Timing::from(one.timing);
+    machine::raise_descriptor_limit()?;
+    let mut client = Client::connect(port, load, true)?;
+    client.warm_up(timing.warm_up)?;
+    let sample = client.run(timing.duration)?;
+    println!(
+        "{}",
+        [Metric::Rate, Metric::P50, Metric::P99]
+            .map(|metric| describe(&sample, metric))
+            .join(", ")
+    );
+    ensure!(
+        sample.unanswered == 0,
+        "{} requests went unanswered",
+        sample.unanswered
+    );
+    Ok(())
+}
+
+fn describe(sample: &Sample, metric: Metric) -> String {
+    format!("{} {}", metric.label(), metric.format(metric.of(sample)))
+}

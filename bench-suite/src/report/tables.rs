@@ -1,0 +1,249 @@
+//! The tables, as cells that each format lays out in its own way.
+
+use comfy_table::presets::{ASCII_MARKDOWN, NOTHING};
+
+use crate::analysis::{Outcome, Verdict};
+use crate::results::{Goal, Metric, Row};
+use crate::subject::Subject;
+
+const FLAVOURS: [Subject; 2] = [Subject::BridgeCurrent, Subject::BridgeMulti];
+
+pub struct Table {
+    pub header: &'static [&'static str],
+    pub lines: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn text(&self) -> String {
+        self.lay_out(NOTHING, |cell| {
+            cell.replace(|letter: char| letter.is_control(), " ")
+        }) + "\n"
+    }
+
+    pub fn markdown(&self) -> String {
+        self.lay_out(ASCII_MARKDOWN, escape_markdown)
+    }
+
+    fn lay_out(&self, preset: &str, escape: fn(&str) -> String) -> String {
+        let mut table = comfy_table::Table::new();
+        table.load_preset(preset).set_header(self.header);
+        table.add_rows(
+            self.lines
+                .iter()
+                .map(|line| line.iter().map(|cell| escape(cell))),
+        );
+        table.trim_fmt()
+    }
+}
+
+pub fn escape_markdown(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '\\' | '|' | '<' | '[' | '*' | '`' | '&' => format!("\\{letter}"),
+        _ if letter.is_control() => " ".to_owned(),
+        _ => letter.to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// A line for each row: tokio's better flavour beside both of the bridge's.
+pub fn summary(rows: &[Row]) -> Table {
+    let line = |row: &Row| {
+        let measured: Vec<_> = FLAVOURS
+            .into_iter()
+            .filter(|flavour| row.subjects().contains(flavour))
+            .collect();
+        let mut cells = vec![row.title(), row.metric.label().to_owned()];
+        cells.push(
+            row.baseline()
+                .map(|tokio| row.metric.format(row.figure(tokio)))
+                .unwrap_or_default(),
+        );
+        for flavour in FLAVOURS {
+            let figure = measured
+                .contains(&flavour)
+                .then(|| row.metric.format(row.figure(flavour)));
+            cells.extend([figure.unwrap_or_default(), comparison(row, flavour)]);
+        }
+        let shares: Vec<_> = measured
+            .iter()
+            .filter_map(|&flavour| row.background_share(flavour))
+            .map(percent)
+            .collect();
+        cells.extend([shares.join(", "), goals(row, &measured)]);
+        cells
+    };
+    let header = &[
+        "Workload",
+        "Figure",
+        "tokio",
+        "bridge-current",
+        "Ratio",
+        "bridge-multi",
+        "Ratio",
+        "Background work",
+        "Goals",
+    ];
+    Table {
+        header,
+        lines: rows.iter().map(line).collect(),
+    }
+}
+
+/// A line for each subject of each row.
+pub fn details(rows: &[Row]) -> Table {
+    let mut lines = Vec::new();
+    for row in rows {
+        let mut titles = [
+            row.title(),
+            if row.shared_cores {
+                "(shared cores)"
+            } else {
+                ""
+            }
+            .to_owned(),
+        ]
+        .into_iter();
+        for subject in row.subjects() {
+            let latencies = row.latencies(subject);
+            let share = |value: f64| {
+                if value > 0.0 {
+                    percent(value)
+                } else {
+                    String::new()
+                }
+            };
+            let other_percentile = match row.metric {
+                _ if latencies.count() == 0 => String::new(),
+                Metric::P99 => labelled(Metric::P50, latencies.micros_at(0.5)),
+                _ => labelled(Metric::P99, latencies.micros_at(0.99)),
+            };
+            lines.push(vec![
+                titles.next().unwrap_or_default(),
+                format!(
+                    "{subject}{}",
+                    if row.baseline() == Some(subject) {
+                        " *"
+                    } else {
+                        ""
+                    }
+                ),
+                labelled(row.metric, row.figure(subject)),
+                comparison(row, subject),
+                other_percentile,
+                row.background_share(subject)
+                    .map(percent)
+                    .unwrap_or_default(),
+                share(row.typical(subject, |sample| sample.cpu)),
+                share(row.typical(subject, |sample| sample.client_busy)),
+                if subject.is_bridge() {
+                    goals(row, &[subject])
+                } else {
+                    String::new()
+                },
+            ]);
+        }
+    }
+    Table {
+        header: &[
+            "Workload",
+            "Subject",
+            "Result",
+            "Against tokio",
+            "Also",
+            "Background",
+            "CPU",
+            "Client",
+            "Goals",
+        ],
+        lines,
+    }
+}
+
+/// How many goals are met, counting each flavour apart.
+pub fn tally(rows: &[Row]) -> String {
+    let mut outcomes = Vec::new();
+    for row in rows {
+        for flavour in row
+            .subjects()
+            .into_iter()
+            .filter(|subject| subject.is_bridge())
+        {
+            outcomes.extend(row.goals.iter().map(|&goal| row.outcome(flavour, goal)));
+        }
+    }
+    let [met, close, missed, unmeasured] = [
+        Outcome::Met,
+        Outcome::WithinNoise,
+        Outcome::Missed,
+        Outcome::Unmeasured,
+    ]
+    .map(|kind| outcomes.iter().filter(|&&outcome| outcome == kind).count());
+    format!(
+        "Goals, for each flavour: {met} met, {missed} missed, {close} short by less than the noise, {unmeasured} not measured."
+    )
+}
+
+fn comparison(row: &Row, subject: Subject) -> String {
+    if subject == Subject::TokioAgain {
+        return row
+            .noise()
+            .map(|noise| format!("noise floor {noise:.2}x"))
+            .unwrap_or_default();
+    }
+    let ratio = row
+        .baseline()
+        .filter(|&tokio| tokio != subject)
+        .and_then(|tokio| row.ratio(subject, tokio));
+    match ratio.zip(row.verdict(subject)) {
+        Some((ratio, Verdict::Win)) => format!("{ratio} win"),
+        Some((ratio, Verdict::Tie)) => format!("{ratio} tie"),
+        Some((ratio, Verdict::Loss)) => format!("{ratio} LOSS"),
+        None => String::new(),
+    }
+}
+
+/// Sorts the row's goals by their worst outcome among `flavours`.
+fn goals(row: &Row, flavours: &[Subject]) -> String {
+    let worst = |goal| {
+        flavours
+            .iter()
+            .map(|&flavour| row.outcome(flavour, goal))
+            .max()
+    };
+    let kinds = [
+        (Outcome::Missed, "MISSED"),
+        (Outcome::WithinNoise, "within noise of"),
+        (Outcome::Met, "met"),
+    ];
+    let clauses = kinds.into_iter().filter_map(|(kind, word)| {
+        let names: Vec<_> = row
+            .goals
+            .iter()
+            .filter(|&&goal| worst(goal) == Some(kind))
+            .map(|&goal| name(goal, row.metric))
+            .collect();
+        (!names.is_empty()).then(|| format!("{word} {}", names.join(", ")))
+    });
+    clauses.collect::<Vec<_>>().join("; ")
+}
+
+fn name(goal: Goal, metric: Metric) -> String {
+    match goal {
+        Goal::Times(times) => format!("{times}x"),
+        Goal::Against(subject, times) => format!("{times}x {subject}"),
+        Goal::Background(share) => format!("{} work", percent(share)),
+        Goal::Under(limit) => format!("under {}", metric.format(limit)),
+        Goal::NeverEarly => "never early".to_owned(),
+    }
+}
+
+fn labelled(metric: Metric, value: f64) -> String {
+    match metric {
+        Metric::P50 | Metric::P99 => format!("{} {}", metric.label(), metric.format(value)),
+        _ => metric.format(value),
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
