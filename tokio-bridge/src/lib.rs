@@ -37,9 +37,16 @@ pub mod time;
 mod futures;
 
 pub use task::spawn;
-pub use tokio::{fs, join, pin, process, select, signal, sync, task_local, try_join};
+pub use tokio::{fs, join, pin, process, select, signal, stream, sync, task_local, try_join};
 // In a switched program this crate is called `tokio`, which is the name that real tokio's macros use.
 #[cfg(tokio_bridge_stand_in)]
 pub use tokio::{main, test};
 #[cfg(not(tokio_bridge_stand_in))]
 pub use tokio_bridge_macros::{main, test};
+
+/// What [`main`] and [`test`] forward to.
+#[cfg(not(tokio_bridge_stand_in))]
+#[doc(hidden)]
+pub mod __tokio_attributes {
+    pub use tokio::{main, test};
+}

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, mem, panic};
 
@@ -12,6 +12,7 @@ use tokio::task::coop;
 
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::runtime::Handle;
+use crate::util::lock;
 
 /// Tasks that are joined in the order in which they finish. Dropping the set aborts them all.
 ///
@@ -49,12 +50,8 @@ struct Arrivals {
 }
 
 impl Inbox {
-    fn lock(&self) -> MutexGuard<'_, Arrivals> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn post(&self, key: usize) {
-        let mut arrivals = self.lock();
+        let mut arrivals = lock(&self.0);
         arrivals.keys.push_back(key);
         let joiner = arrivals.joiner.take();
         drop(arrivals);
@@ -253,7 +250,7 @@ impl<T: 'static> JoinSet<T> {
     /// Replaces `woken` with the keys that have arrived. If none has, the next one wakes `joiner`.
     fn collect_arrivals(&mut self, joiner: Option<&Waker>) {
         self.woken.clear();
-        let mut arrivals = self.inbox.lock();
+        let mut arrivals = lock(&self.inbox.0);
         mem::swap(&mut self.woken, &mut arrivals.keys);
         if let Some(joiner) = joiner
             && self.woken.is_empty()
@@ -303,7 +300,7 @@ impl<T: 'static> JoinSet<T> {
 impl<T> Drop for JoinSet<T> {
     fn drop(&mut self) {
         // Members that have yet to end keep the inbox alive, and must not keep the joiner too.
-        let _joiner = self.inbox.lock().joiner.take();
+        let _joiner = lock(&self.inbox.0).joiner.take();
         self.abort_members();
     }
 }

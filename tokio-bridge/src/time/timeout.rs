@@ -9,7 +9,10 @@ use tokio::task::coop;
 use tokio::time::Instant;
 use tokio::time::error::Elapsed;
 
-use super::sleep::{Sleep, sleep_until};
+use super::sleep::{Sleep, sleep, sleep_until};
+
+/// More than the clock can hold. Such a timeout has no timer for a paused clock to jump to.
+const NEVER: Duration = Duration::from_secs(i64::MAX as u64);
 
 /// Gives `future` at most `duration` from now, after which the result is [`Elapsed`].
 ///
@@ -21,11 +24,12 @@ use super::sleep::{Sleep, sleep_until};
 /// Outside a runtime, or in one built without timers.
 #[track_caller]
 pub fn timeout<F: IntoFuture>(duration: Duration, future: F) -> Timeout<F::IntoFuture> {
-    match Instant::now().checked_add(duration) {
-        Some(deadline) => timeout_at(deadline, future),
-        None => Timeout {
-            future: future.into_future(),
-            sleep: None,
+    Timeout {
+        future: future.into_future(),
+        sleep: if duration < NEVER {
+            Some(sleep(duration))
+        } else {
+            None
         },
     }
 }
