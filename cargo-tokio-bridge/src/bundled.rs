@@ -45,6 +45,10 @@ pub fn manifest(library: &str) -> DocumentMut {
     let mut manifest = parse(&format!("{library}/manifest.toml"));
     let package = manifest["package"].as_table_mut();
     inherit(package.expect("a package"), &workspace["package"]);
+    // Even unused, the model checker and all it needs would enter the user's lock file.
+    if let Some(targets) = manifest.get_mut("target").and_then(Item::as_table_mut) {
+        targets.retain(|target, _| !target.ends_with("loom)"));
+    }
     for dependencies in dependency_tables(&mut manifest) {
         inherit(dependencies, &workspace["dependencies"]);
     }

@@ -25,27 +25,24 @@ pub fn on(project: &Project, update_tokio: bool) -> Result<Vec<String>> {
 
         let mut tokio = registry_tokio(&resolve_unswitched(project, before)?)?;
         if update_tokio {
-            project.update(&tokio)?;
+            project.update(&format!("tokio@{}", tokio.version), true)?;
             tokio = registry_tokio(&project.resolve()?)?;
         }
         let note = versions::check(&tokio.version)?;
 
-        let files = stand_in::files(&tokio)?;
-        // Resolving without the bridge has unlocked its dependencies. A refresh keeps them.
-        let keeps_lock =
-            !update_tokio && lockfile::has_stand_in(before.lock.as_deref(), &tokio.version)?;
-        project.write(&State {
+        let switched = State {
             manifest: manifest::switch_on(&before.manifest)?,
-            lock: if keeps_lock {
+            // Resolving without the bridge has unlocked its dependencies. A refresh keeps them.
+            lock: if !update_tokio
+                && lockfile::has_stand_in(before.lock.as_deref(), &tokio.version)?
+            {
                 before.lock.clone()
             } else {
                 folder::read_file(&project.lock)?
             },
-            files,
-        })?;
-        let packages = project
-            .resolve()
-            .context("the bridge does not resolve in this project")?;
+            files: stand_in::files(&tokio)?,
+        };
+        let packages = resolve_switched(project, switched)?;
         ensure!(
             tokios(&packages).all(|tokio| is_stand_in(project, tokio)),
             "cargo ignored the patch\nLook for another patch of tokio in .cargo/config.toml. \
@@ -147,6 +144,35 @@ fn resolve_unswitched(project: &Project, before: &State) -> Result<Vec<Package>>
         files: before.files.clone(),
     })?;
     project.resolve()
+}
+
+/// Writes the switch into a project that [`resolve_unswitched`] has prepared.
+///
+/// Cargo will not move a locked package for the sake of a patch: it reports a conflict. So each
+/// package that it names is updated, first alone and then with its own dependencies.
+fn resolve_switched(project: &Project, mut switched: State) -> Result<Vec<Package>> {
+    let mut unswitched = project.read()?;
+    let mut updated = Vec::new();
+    loop {
+        project.write(&switched)?;
+        let error = match project.resolve() {
+            Ok(packages) => return Ok(packages),
+            Err(error) => error,
+        };
+        let conflict = lockfile::conflicting(unswitched.lock.as_deref(), &error.to_string())?;
+        let earlier_updates = updated
+            .iter()
+            .filter(|p| Some(*p) == conflict.as_ref())
+            .count();
+        let Some(package) = conflict.filter(|_| earlier_updates < 2) else {
+            return Err(error.context("the bridge's dependencies do not resolve in this project"));
+        };
+        project.write(&unswitched)?;
+        project.update(&package, earlier_updates > 0)?;
+        updated.push(package);
+        unswitched.lock = folder::read_file(&project.lock)?;
+        switched.lock.clone_from(&unswitched.lock);
+    }
 }
 
 /// The one tokio to stand in for.

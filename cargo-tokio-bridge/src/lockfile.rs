@@ -11,6 +11,9 @@ use crate::stand_in::STOCK;
 /// How every lock file spells cargo's default registry, whichever mirror serves it.
 const DEFAULT_REGISTRY: &str = "registry+https://github.com/rust-lang/crates.io-index";
 
+/// Names and versions.
+type Packages = BTreeSet<(String, Version)>;
+
 /// Turns the stand-in's entry into one for the registry's tokio of the same version.
 ///
 /// Left to itself cargo would take the newest tokio, and raise tokio's dependencies to suit it.
@@ -33,18 +36,31 @@ pub fn with_stock_tokio(lock: &[u8]) -> Result<Vec<u8>> {
 
 /// Whether the lock file holds a stand-in for this version of tokio.
 pub fn has_stand_in(lock: Option<&[u8]>, tokio: &Version) -> Result<bool> {
-    Ok(packages(lock.unwrap_or_default())?.contains(&format!("{STOCK} {tokio}")))
+    Ok(packages(lock, |p| is_local(p, STOCK))?.contains(&(STOCK.into(), tokio.clone())))
+}
+
+/// The locked package, as `name@version`, that this error of cargo's says is in conflict.
+pub fn conflicting(lock: Option<&[u8]>, error: &str) -> Result<Option<String>> {
+    let locked = packages(lock, |p| field(p, "source") == Some(DEFAULT_REGISTRY))?;
+    let named = locked.iter().find(|(name, version)| {
+        error.contains(&format!("failed to select a version for `{name}`"))
+            && error.contains(&format!("locked to {version})"))
+    });
+    Ok(named.map(|(name, version)| format!("{name}@{version}")))
 }
 
 /// Says which packages came and went, as lines for a report.
 pub fn changes(before: Option<&[u8]>, after: Option<&[u8]>) -> Result<Vec<String>> {
-    let Some(before) = before else {
+    if before.is_none() {
         return Ok(vec!["  Cargo.lock: created".into()]);
-    };
-    let (before, after) = (packages(before)?, packages(after.unwrap_or_default())?);
-    let line = |verb: &str, packages: BTreeSet<String>| {
-        let packages = Vec::from_iter(packages).join(", ");
-        (!packages.is_empty()).then(|| format!("  Cargo.lock: {verb} {packages}"))
+    }
+    let (before, after) = (packages(before, |_| true)?, packages(after, |_| true)?);
+    let line = |verb: &str, packages: Packages| {
+        let labels = packages
+            .iter()
+            .map(|(name, version)| format!("{name} {version}"));
+        let labels = Vec::from_iter(labels).join(", ");
+        (!labels.is_empty()).then(|| format!("  Cargo.lock: {verb} {labels}"))
     };
     let lines = [
         line("added", &after - &before),
@@ -53,11 +69,12 @@ pub fn changes(before: Option<&[u8]>, after: Option<&[u8]>) -> Result<Vec<String
     Ok(lines.into_iter().flatten().collect())
 }
 
-fn packages(lock: &[u8]) -> Result<BTreeSet<String>> {
-    let lock = parse(lock)?;
+fn packages(lock: Option<&[u8]>, wanted: impl Fn(&Table) -> bool) -> Result<Packages> {
+    let lock = parse(lock.unwrap_or_default())?;
     let packages = lock.get("package").and_then(Item::as_array_of_tables);
-    let label = |p: &Table| Some(format!("{} {}", field(p, "name")?, field(p, "version")?));
-    Ok(packages.into_iter().flatten().filter_map(label).collect())
+    let packages = packages.into_iter().flatten().filter(|p| wanted(p));
+    let identify = |p| Some((field(p, "name")?.into(), field(p, "version")?.parse().ok()?));
+    Ok(packages.filter_map(identify).collect())
 }
 
 fn parse(lock: &[u8]) -> Result<DocumentMut> {

@@ -13,6 +13,7 @@ mod project;
 mod stand_in;
 mod versions;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -60,7 +61,8 @@ fn main() -> ExitCode {
     });
     match report {
         Ok(lines) => {
-            println!("{}", lines.join("\n"));
+            // The work is done, whether or not anyone still reads the report.
+            let _ = writeln!(io::stdout(), "{}", lines.join("\n"));
             ExitCode::SUCCESS
         }
         Err(error) => {

@@ -54,9 +54,11 @@ impl Project {
         Ok(MetadataCommand::parse(cargo(&command, Some(&self.manifest))?)?.packages)
     }
 
-    /// Takes the newest version of one package that the project allows.
-    pub fn update(&self, package: &Package) -> Result<()> {
-        let command = format!("update {}@{}", package.name, package.version);
+    /// Takes the newest allowed version of a package given as `name@version`. Unless `recursive`,
+    /// cargo settles for a version that suits what else is locked.
+    pub fn update(&self, package: &str, recursive: bool) -> Result<()> {
+        let flag = if recursive { " --recursive" } else { "" };
+        let command = format!("update {package}{flag}");
         cargo(&command, Some(&self.manifest)).map(drop)
     }
 

@@ -60,6 +60,31 @@ fn an_optional_tokio_and_its_implicit_features_are_switched() {
 }
 
 #[test]
+fn only_what_is_too_old_for_the_bridge_is_updated() {
+    let pinned = "tokio = '1'\nasync-task = '=4.0.0'\nslab = '=0.4.0'\nmio = '0.8'";
+    let project = Sandbox::new(&format!("{APP}{pinned}"));
+    for (name, version) in [("async-task", "4.0.0"), ("slab", "0.4.0"), ("mio", "0.8.0")] {
+        project.publish(name, version, "");
+    }
+    project.publish_tokio("1.50.0").cargo("generate-lockfile");
+    project.publish("mio", "0.8.1", "");
+    project.assert_refuses("on", "async-task");
+
+    project.write("Cargo.toml", &project.read("Cargo.toml").replace("'=", "'"));
+    let report = project.switch("on");
+    assert_says(&report, "removed async-task 4.0.0\n");
+    assert!(!report.contains("loom"), "{report}");
+}
+
+#[test]
+fn cargo_update_keeps_the_switch() {
+    let project = locked_to("1.50.0");
+    project.switch("on");
+    project.publish_tokio("1.55.0").cargo("update");
+    assert_says(&project.switch("status"), "in place of tokio 1.50.0");
+}
+
+#[test]
 fn tokio_0_2_is_left_beside_the_stand_in() {
     let old = "old = { package = 'tokio', version = '0.2' }";
     let project = Sandbox::new(&format!("{APP}tokio = '1'\n{old}"));
