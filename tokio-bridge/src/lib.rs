@@ -37,6 +37,8 @@ pub mod time;
 mod futures;
 
 pub use task::spawn;
+#[doc(hidden)]
+pub use tokio::macros;
 pub use tokio::{fs, join, pin, process, select, signal, stream, sync, task_local, try_join};
 // In a switched program this crate is called `tokio`, which is the name that real tokio's macros use.
 #[cfg(tokio_bridge_stand_in)]

@@ -23,10 +23,15 @@ impl RefUnwindSafe for Handle {}
 #[derive(Debug)]
 #[must_use = "the runtime is entered only until the guard is dropped"]
 pub struct EnterGuard<'a> {
+    _count: Entered,
     _real: tokio::runtime::EnterGuard<'a>,
 }
 
-impl Drop for EnterGuard<'_> {
+/// It has no lifetime, so that a runtime can be shut down while its guard is in scope, as in tokio.
+#[derive(Debug)]
+struct Entered;
+
+impl Drop for Entered {
     fn drop(&mut self) {
         polling::update(|polling| polling.entered = polling.entered.saturating_sub(1));
     }
@@ -52,6 +57,7 @@ impl Handle {
     pub fn enter(&self) -> EnterGuard<'_> {
         let guard = EnterGuard {
             _real: self.0.real.enter(),
+            _count: Entered,
         };
         polling::update(|polling| polling.entered = polling.entered.saturating_add(1));
         guard
