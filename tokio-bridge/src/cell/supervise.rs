@@ -77,19 +77,18 @@ impl<F: Future> Future for Supervised<'_, F> {
         let mut this = self.project();
         let header = *this.header;
         let task = header.serial;
-        let mut result = match this.future.as_mut().as_pin_mut() {
-            Some(future) if !header.is_aborted() => {
-                let started = before_poll(header, cx);
-                match catch_unwind(AssertUnwindSafe(|| future.poll(cx))) {
-                    Ok(Poll::Ready(output)) => Ok(output),
-                    Ok(Poll::Pending) if suspend(header, this.listing, started, cx) => {
-                        return Poll::Pending;
-                    }
-                    Ok(Poll::Pending) => Err(JoinError::cancelled(task)),
-                    Err(payload) => Err(panicked(header, payload)),
+        let mut result = if header.is_aborted() {
+            Err(JoinError::cancelled(task))
+        } else {
+            let started = before_poll(header, cx);
+            match catch_unwind(AssertUnwindSafe(|| poll_or_drop(this.future.as_mut(), cx))) {
+                Ok(Poll::Ready(output)) => Ok(output),
+                Ok(Poll::Pending) if suspend(header, this.listing, started, cx) => {
+                    return Poll::Pending;
                 }
+                Ok(Poll::Pending) => Err(JoinError::cancelled(task)),
+                Err(payload) => Err(panicked(header, payload)),
             }
-            _ => Err(JoinError::cancelled(task)),
         };
         if let Err(payload) = catch_unwind(AssertUnwindSafe(|| this.future.set(None))) {
             let earlier = std::mem::replace(&mut result, Err(panicked(header, payload)));
@@ -101,6 +100,22 @@ impl<F: Future> Future for Supervised<'_, F> {
             result: Some(result),
         })
     }
+}
+
+/// A future that panics is dropped while the thread unwinds, so its destructors can tell.
+#[inline]
+fn poll_or_drop<F: Future>(future: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<F::Output> {
+    struct DropOnUnwind<'a, F>(Pin<&'a mut Option<F>>);
+    impl<F> Drop for DropOnUnwind<'_, F> {
+        fn drop(&mut self) {
+            contain(|| self.0.set(None));
+        }
+    }
+    let mut guard = DropOnUnwind(future);
+    let future = guard.0.as_mut().as_pin_mut();
+    let poll = future.expect("a finished task is not polled").poll(cx);
+    std::mem::forget(guard);
+    poll
 }
 
 #[inline]

@@ -118,10 +118,12 @@ impl Registration {
         interest: Interest,
         operation: impl FnOnce() -> io::Result<R>,
     ) -> io::Result<R> {
-        self.0.ensure()?;
         let event = self.0.source.check(ReadyEvent::promising(interest));
         let result = event.and_then(|event| self.attempt(event, operation));
-        result.unwrap_or_else(|| Err(io::ErrorKind::WouldBlock.into()))
+        result.unwrap_or_else(|| {
+            self.0.ensure()?;
+            Err(io::ErrorKind::WouldBlock.into())
+        })
     }
 
     #[inline]

@@ -33,6 +33,7 @@ pub struct Builder {
     on_thread_start: Option<Arc<dyn Fn() + Send + Sync>>,
     name: Option<String>,
     io_enabled: bool,
+    time_enabled: bool,
     #[cfg(feature = "test-util")]
     start_paused: bool,
     io_ratio: Option<u8>,
@@ -76,9 +77,7 @@ impl Builder {
         Self::new(tokio::runtime::Builder::new_multi_thread(), true)
     }
 
-    fn new(mut real: tokio::runtime::Builder, multi_thread: bool) -> Self {
-        // The loops wait on it, whether or not the program may use sockets.
-        real.enable_io();
+    fn new(real: tokio::runtime::Builder, multi_thread: bool) -> Self {
         Self {
             real,
             multi_thread,
@@ -86,6 +85,7 @@ impl Builder {
             on_thread_start: None,
             name: None,
             io_enabled: false,
+            time_enabled: false,
             #[cfg(feature = "test-util")]
             start_paused: false,
             io_ratio: None,
@@ -140,6 +140,15 @@ impl Builder {
     /// Allows sockets.
     pub fn enable_io(&mut self) -> &mut Self {
         self.io_enabled = true;
+        self.real.enable_io();
+        self
+    }
+
+    /// Allows timers.
+    pub fn enable_time(&mut self) -> &mut Self {
+        self.time_enabled = true;
+        // Precise timers are descriptors, which the loops wait for through real tokio.
+        self.real.enable_time().enable_io();
         self
     }
 
@@ -185,8 +194,6 @@ impl Builder {
     }
 
     passed_to_real! {
-        /// Allows timers.
-        enable_time();
         /// The most threads that the blocking pool may have. Panics on 0.
         max_blocking_threads(val: usize);
         /// Names the worker and blocking threads.
@@ -252,6 +259,9 @@ impl Builder {
             user_hook.iter().for_each(|hook| hook());
         });
         let runtime = Runtime::start(self.real.build()?, settings)?;
+        if self.io_enabled || self.time_enabled {
+            runtime.handle().0.open_selectors()?;
+        }
         #[cfg(feature = "test-util")]
         if self.start_paused {
             runtime.handle().0.set_paused(true);

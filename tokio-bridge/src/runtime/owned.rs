@@ -47,7 +47,6 @@ impl Runtime {
             wheel: Semaphore::new(1),
         };
         runtime.watcher = context::start(&runtime.handle.0)?;
-        runtime.handle.0.open_selectors()?;
         Ok(runtime)
     }
 
