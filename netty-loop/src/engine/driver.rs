@@ -84,7 +84,4 @@ pub trait Driver {
     fn run_next_tail_task(&mut self) -> Step {
         Step::Empty
     }
-
-    /// Does the driver's own work at the end of a turn, which is not timed.
-    fn run_tail(&mut self) {}
 }

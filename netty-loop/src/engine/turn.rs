@@ -125,7 +125,7 @@ impl Turn {
         counters
             .task_time
             .add_time(end.saturating_duration_since(io_end));
-        driver.run_tail();
+
         ControlFlow::Continue(end)
     }
 }

@@ -102,8 +102,8 @@ impl Habit {
 /// Apart from `aborted` and `finished`, only the holder of the [`Runnable`] touches the atomics.
 pub(crate) struct Header {
     pub(super) serial: Serial,
-    pub(super) origin: Origin,
-    /// `None` for a task that never waits: a blocking closure, or one refused at shutdown.
+    pub(crate) origin: Origin,
+    /// `None` for a closure on the blocking pool, which never waits.
     pub(crate) owner: Option<Arc<dyn Owner>>,
     pub(super) kind: Kind,
     home: AtomicU32,
@@ -149,6 +149,13 @@ impl Header {
         self.serial
     }
 
+    #[inline]
+    pub(crate) fn belongs_to(&self, owner: &Arc<impl Owner>) -> bool {
+        self.owner
+            .as_ref()
+            .is_some_and(|own| std::ptr::addr_eq(Arc::as_ptr(own), Arc::as_ptr(owner)))
+    }
+
     /// The loop that the task runs on.
     #[inline]
     pub(crate) fn home(&self) -> usize {
@@ -157,8 +164,8 @@ impl Header {
 
     pub(crate) fn move_to(&self, home: usize) {
         if let (Some(from), Some(to)) = (self.roster(self.home()), self.roster(home)) {
-            to.count_in();
-            from.count_out();
+            to.count(1);
+            from.count(-1);
         }
         self.home.store(home as u32, Relaxed);
     }

@@ -19,5 +19,7 @@ pub(crate) use header::{Header, Kind, Owner, Runnable, Ticket};
 pub use id::Id;
 pub(crate) use id::Serial;
 pub use join::{AbortHandle, JoinHandle};
-pub(crate) use raw::{boxed_if_large, cancel, create, is_large, return_to_owner, run};
+pub(crate) use raw::{
+    Sequel, boxed_if_large, cancel, create, is_large, refuse, return_to_owner, run, run_alone,
+};
 pub(crate) use roster::Roster;

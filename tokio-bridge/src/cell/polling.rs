@@ -34,6 +34,8 @@ pub(crate) struct Polling {
     pub(crate) entered: u8,
     pub(super) yielded: bool,
     pub(super) used_socket: bool,
+    /// The polled task was on a roster, and has ended.
+    pub(super) retired: bool,
     /// A connection was accepted, and no task has been spawned since.
     pub(crate) accepted: bool,
 }
@@ -49,6 +51,7 @@ impl Polling {
         entered: 0,
         yielded: false,
         used_socket: false,
+        retired: false,
         accepted: false,
     };
 }

@@ -1,9 +1,11 @@
 //! Making a task and running it.
 
-use async_task::{Builder, ScheduleInfo, WithInfo};
-use netty_loop::engine::Origin;
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 
-use super::header::{Header, Kind, Runnable};
+use async_task::{Builder, ScheduleInfo, WithInfo};
+
+use super::header::{Header, Kind, Owner, Runnable};
 use super::join::{AbortHandle, JoinHandle};
 use super::polling::{self, Cause, Polling};
 use super::routing;
@@ -28,7 +30,24 @@ macro_rules! boxed_if_large {
 }
 pub(crate) use boxed_if_large;
 
-/// Makes a task, for the caller to queue. Each later wake sets its ticket and calls `enqueue`.
+thread_local! {
+    /// Carries a task that was woken during its poll from async-task back out to [`run`].
+    static AGAIN: Cell<Option<ManuallyDrop<Runnable>>> = const { Cell::new(None) };
+}
+
+/// What the caller of [`run`] has to do next. It can do so under a lock that it takes anyway.
+#[must_use]
+#[derive(Default)]
+pub(crate) enum Sequel {
+    #[default]
+    Nothing,
+    /// Queue the task, which was woken during its poll.
+    Requeue(Runnable),
+    /// Count the task out of its home's roster.
+    CountOut,
+}
+
+/// Makes a task, for the caller to queue. A wake between polls sets its ticket and calls `enqueue`.
 ///
 /// # Safety
 ///
@@ -43,7 +62,11 @@ pub(crate) unsafe fn create<F: Future + 'static>(
 ) -> (Runnable, JoinHandle<F::Output>) {
     let schedule = WithInfo(move |task: Runnable, info: ScheduleInfo| {
         routing::for_wake(task.metadata(), info.woken_while_running);
-        enqueue(task);
+        if info.woken_while_running {
+            AGAIN.set(Some(ManuallyDrop::new(task)));
+        } else {
+            enqueue(task);
+        }
     });
     let builder = Builder::new().metadata(header);
     // SAFETY: The caller answers for threads. The future borrows only the header, which async-task
@@ -54,11 +77,10 @@ pub(crate) unsafe fn create<F: Future + 'static>(
     (runnable, handle)
 }
 
-/// Polls a task once, with a budget of its own, and returns where it was spawned.
+/// Polls a task once, with a budget of its own.
 #[inline]
-pub(crate) fn run(task: Runnable) -> Origin {
+pub(crate) fn run(task: Runnable) -> Sequel {
     let header = task.metadata();
-    let origin = header.origin;
     let polling = Polling {
         task: (header.kind != Kind::Root).then_some(header.serial),
         kind: header.kind,
@@ -69,14 +91,45 @@ pub(crate) fn run(task: Runnable) -> Origin {
         },
         ..Polling::NONE
     };
-    polling::with_own_budget(|| polling::scope(polling, || task.run()));
-    origin
+    polling::with_own_budget(|| {
+        polling::scope(polling, || {
+            if task.run() {
+                AGAIN.take().map_or(Sequel::Nothing, |task| {
+                    Sequel::Requeue(ManuallyDrop::into_inner(task))
+                })
+            } else if polling::get().retired {
+                Sequel::CountOut
+            } else {
+                Sequel::Nothing
+            }
+        })
+    })
+}
+
+/// Polls a task once, for a caller that has no queue or roster at hand.
+pub(crate) fn run_alone(task: Runnable) {
+    let (owner, home) = (task.metadata().owner.clone(), task.metadata().home());
+    let sequel = run(task);
+    if let Some(owner) = owner {
+        sequel.settle(&*owner, home);
+    }
+}
+
+impl Sequel {
+    /// Does it from any thread.
+    pub(crate) fn settle(self, owner: &dyn Owner, home: usize) {
+        match self {
+            Self::Nothing => {}
+            Self::Requeue(task) => owner.enqueue(task),
+            Self::CountOut => owner.roster(home).count(-1),
+        }
+    }
 }
 
 /// Drops a task's future and resolves its join handle.
 pub(crate) fn cancel(task: Runnable) {
     task.metadata().abort();
-    run(task);
+    run_alone(task);
 }
 
 /// Queues a woken task with its owner, from any thread.
@@ -86,4 +139,10 @@ pub(crate) fn return_to_owner(task: Runnable) {
         Some(owner) => owner.enqueue(task),
         None => cancel(task),
     }
+}
+
+/// As [`cancel`], for a new task that is not counted on any roster.
+pub(crate) fn refuse(task: Runnable) {
+    task.metadata().abort();
+    let _nothing_to_count_out = run(task);
 }

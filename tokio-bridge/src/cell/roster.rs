@@ -5,17 +5,18 @@
 //! poll never takes the lock.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::task::Waker;
 
 use slab::Slab;
 
-use crate::util::{lock, wake_all};
+use crate::util::{Apart, lock, wake_all};
 
+/// The count is the sum of two signed halves, so that a loop's own spawns need no atomic operation.
 #[derive(Debug)]
-#[repr(align(128))]
 pub(crate) struct Roster {
-    alive: AtomicUsize,
+    counted_by_anyone: Apart<AtomicIsize>,
+    counted_by_driver: AtomicIsize,
     /// `None` once closed.
     listed: Mutex<Option<Slab<Waker>>>,
 }
@@ -23,24 +24,28 @@ pub(crate) struct Roster {
 impl Roster {
     pub(crate) fn new() -> Self {
         Self {
-            alive: AtomicUsize::new(0),
+            counted_by_anyone: Apart(AtomicIsize::new(0)),
+            counted_by_driver: AtomicIsize::new(0),
             listed: Mutex::new(Some(Slab::new())),
         }
     }
 
     #[inline]
     pub(crate) fn alive(&self) -> usize {
-        self.alive.load(SeqCst)
+        let by_driver = self.counted_by_driver.load(Relaxed);
+        usize::try_from(by_driver.wrapping_add(self.counted_by_anyone.0.load(SeqCst))).unwrap_or(0)
     }
 
     #[inline]
-    pub(crate) fn count_in(&self) {
-        self.alive.fetch_add(1, SeqCst);
+    pub(crate) fn count(&self, change: isize) {
+        self.counted_by_anyone.0.fetch_add(change, SeqCst);
     }
 
+    /// Only for one thread at a time: the one that is using the lanes.
     #[inline]
-    pub(crate) fn count_out(&self) {
-        self.alive.fetch_sub(1, SeqCst);
+    pub(crate) fn count_as_driver(&self, change: isize) {
+        let count = &self.counted_by_driver;
+        count.store(count.load(Relaxed).wrapping_add(change), Relaxed);
     }
 
     /// Lists a task, unless shutdown has begun.

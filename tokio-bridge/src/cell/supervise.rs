@@ -165,8 +165,8 @@ fn retire(header: &Header, listing: Listing) {
     {
         roster.unlist(listing.key as usize);
     }
-    if let Some(roster) = header.roster(header.home()) {
-        roster.count_out();
+    if header.roster(header.home()).is_some() {
+        polling::update(|polling| polling.retired = true);
     }
     header.finish();
 }

@@ -6,9 +6,9 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
-use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -16,22 +16,42 @@ use netty_loop::Config;
 use netty_loop::engine::{Control, Driver, Lane, Origin, Polled, Step, Turn};
 
 use super::wait::{SIGNALLED, listen};
-use crate::cell::{self, Header, JoinHandle, Kind, Owner, Roster, Runnable, routing};
+use crate::cell::{self, Header, JoinHandle, Kind, Owner, Roster, Runnable, Sequel, routing};
 use crate::scheduler::{Lanes, seat};
-use crate::util::{contain, lock};
+use crate::util::{ShortLock, contain};
 
 struct Shared {
-    lanes: Mutex<Lanes>,
+    lanes: ShortLock<Lanes>,
     control: Arc<Control>,
     roster: Roster,
-    /// Only the set's own thread uses these two.
+    /// Only the set's own thread uses these.
     has_runner: AtomicBool,
     closed: AtomicBool,
+    polling: AtomicBool,
+}
+
+impl Shared {
+    /// For the set's own thread. While the runner is polling a task, it needs no signal.
+    fn enqueue_here(&self, task: Runnable) {
+        if self.polling.load(Relaxed) {
+            self.lanes.lock().push(task)
+        } else {
+            self.enqueue(task)
+        }
+    }
+}
+
+fn requeue(task: Runnable) {
+    let current = LocalTasks::current();
+    match current.filter(|current| task.metadata().belongs_to(&current.shared)) {
+        Some(current) => current.shared.enqueue_here(task),
+        None => cell::return_to_owner(task),
+    }
 }
 
 impl Owner for Shared {
     fn enqueue(&self, task: Runnable) {
-        lock(&self.lanes).push(task);
+        self.lanes.lock().push(task);
         // The signal ends at the waker of whatever polls the set.
         contain(|| _ = self.control.wake());
     }
@@ -44,8 +64,9 @@ impl Owner for Shared {
 /// The set's own thread's handle to its tasks.
 #[derive(Clone)]
 pub(crate) struct LocalTasks {
-    shared: Arc<Shared>,
-    not_send: PhantomData<*const ()>,
+    /// The `Rc` keeps the handle on this thread, and makes it cheap to clone.
+    #[allow(clippy::redundant_allocation)]
+    shared: Rc<Arc<Shared>>,
 }
 
 thread_local!(static CURRENT: RefCell<Option<LocalTasks>> = const { RefCell::new(None) });
@@ -62,15 +83,15 @@ impl Drop for Entered {
 impl LocalTasks {
     pub(crate) fn new() -> Self {
         let shared = Shared {
-            lanes: Mutex::default(),
+            lanes: ShortLock::default(),
             control: Arc::new(Control::new(&Config::default())),
             roster: Roster::new(),
             has_runner: AtomicBool::new(false),
             closed: AtomicBool::new(false),
+            polling: AtomicBool::new(false),
         };
         Self {
-            shared: Arc::new(shared),
-            not_send: PhantomData,
+            shared: Rc::new(Arc::new(shared)),
         }
     }
 
@@ -103,21 +124,23 @@ impl LocalTasks {
         origin: Origin,
     ) -> JoinHandle<F::Output> {
         let shared = &self.shared;
-        let owner = (!shared.closed.load(Relaxed)).then(|| {
-            shared.roster.count_in();
-            shared.clone() as Arc<dyn Owner>
-        });
+        let ticket = routing::for_spawn(Kind::Ordinary);
         let header = Header::new(
-            owner,
+            Some(Arc::<Shared>::clone(shared)),
             0,
             Kind::Ordinary,
-            routing::for_spawn(Kind::Ordinary),
+            ticket,
             origin,
         );
         // SAFETY: Only this call and a `Runner` run or cancel the task, and both hold a
         // `LocalTasks`, which cannot leave this thread.
-        let (task, handle) = unsafe { cell::create(future, header, cell::return_to_owner) };
-        cell::return_to_owner(task);
+        let (task, handle) = unsafe { cell::create(future, header, requeue) };
+        if shared.closed.load(Relaxed) {
+            cell::refuse(task);
+        } else {
+            shared.roster.count_as_driver(1);
+            shared.enqueue_here(task);
+        }
         handle
     }
 }
@@ -151,7 +174,7 @@ impl Drop for Runner {
         shared.roster.close();
         // A task that another thread is waking arrives in a moment.
         while shared.roster.alive() > 0 {
-            let queued = lock(&shared.lanes).take_all();
+            let queued = shared.lanes.lock().take_all();
             if queued.is_empty() {
                 std::thread::yield_now();
             }
@@ -170,7 +193,7 @@ impl Driver for Runner {
     }
 
     fn has_tasks(&mut self) -> bool {
-        lock(&self.0.shared.lanes).len() > 0
+        self.0.shared.lanes.lock().len() > 0
     }
 
     fn poll_now(&mut self) -> io::Result<Polled> {
@@ -200,11 +223,11 @@ impl Driver for Runner {
         seat::with(|host| {
             host.map(|host| control.set_io_ratio(host.event_loop().control.io_ratio()))
         });
-        lock(&self.0.shared.lanes).begin_turn(self.ignores_time());
+        self.0.shared.lanes.lock().begin_turn(self.ignores_time());
     }
 
     fn queued_tasks(&mut self) -> usize {
-        lock(&self.0.shared.lanes).task_depth()
+        self.0.shared.lanes.lock().task_depth()
     }
 
     fn ignores_time(&self) -> bool {
@@ -212,10 +235,21 @@ impl Driver for Runner {
     }
 
     fn run_next(&mut self, lane: Lane) -> Step {
-        let Some(task) = lock(&self.0.shared.lanes).pop(lane) else {
+        let shared = &self.0.shared;
+        let Some(task) = shared.lanes.lock().pop(lane) else {
             return Step::Empty;
         };
+        let origin = task.metadata().origin;
         let _entered = self.0.enter();
-        Step::Ran(cell::run(task))
+        shared.polling.store(true, Relaxed);
+        let sequel = cell::run(task);
+        shared.polling.store(false, Relaxed);
+        match sequel {
+            Sequel::Nothing => {}
+            Sequel::Requeue(task) => shared.lanes.lock().push(task),
+            Sequel::CountOut => shared.roster.count_as_driver(-1),
+        }
+        seat::with(|host| host.map(|host| host.event_loop().written.end_poll()));
+        Step::Ran(origin)
     }
 }

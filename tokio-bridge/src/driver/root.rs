@@ -49,7 +49,7 @@ fn drive(
         let (task, handle) = spawn::root(group, poll_fn(poll_proxy), origin);
         let mut proxy = AbortOnDrop(handle);
         // A future that is ready at once needs no turn of the loop.
-        cell::run(task);
+        cell::run_alone(task);
         let _reported_by_the_caller = (&mut proxy.0).await;
     };
     // `set` takes a closure, which would hide the caller from the panic of a nested `block_on`.

@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::teardown;
 use super::turns::LoopDriver;
@@ -19,6 +19,8 @@ pub(crate) fn start(group: &Arc<Group>) {
 /// Starts a driver that holds the baton of loop `index` as `epoch`.
 pub(super) fn spawn(group: &Arc<Group>, index: usize, epoch: Epoch) {
     group.drivers.fetch_add(1, SeqCst);
+    // The poll that lost the loop may not end for a long time.
+    group.loops[index].written.push_all();
     let tenure = Tenure(Seat::new(group.clone(), index, epoch));
     drop(group.real.spawn(async move {
         let seat = tenure.seat();
@@ -29,8 +31,7 @@ pub(super) fn spawn(group: &Arc<Group>, index: usize, epoch: Epoch) {
 
 /// Passes this thread's loop to a new driver. The old one ends when the current poll returns.
 pub(crate) fn hand_over(seat: &Seat) {
-    seat.vacated.store(true, Relaxed);
-    if let Some(epoch) = seat.event_loop().lanes.release(seat.epoch) {
+    if let Some(epoch) = seat.vacate() {
         spawn(&seat.group, seat.index, epoch);
     }
 }
@@ -46,8 +47,8 @@ impl Tenure {
 
 impl Drop for Tenure {
     fn drop(&mut self) {
-        let Seat { group, epoch, .. } = &self.0;
-        let was_dropped_in_office = self.0.event_loop().lanes.attend(*epoch, |_| ()).is_some();
+        let group = &self.0.group;
+        let was_dropped_in_office = self.0.drives_loop();
         if was_dropped_in_office || group.is_closing() {
             teardown::sweep(group);
         }

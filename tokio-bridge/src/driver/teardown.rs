@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use crate::cell;
-use crate::scheduler::{Group, Lanes};
+use crate::scheduler::Group;
 
 /// Cancels every task that is not being polled, and then closes the selectors and timers.
 pub(super) fn sweep(group: &Group) {
@@ -38,7 +38,9 @@ fn cancel_queued(group: &Group) {
     loop {
         let mut queued = VecDeque::new();
         for event_loop in &group.loops {
-            queued.extend(event_loop.lanes.inspect(Lanes::take_all));
+            event_loop.lanes.inspect(|lanes| {
+                queued.extend(lanes.iter_mut().flat_map(|lanes| lanes.take_all()))
+            });
             event_loop.inbox().take_all(&mut queued);
         }
         if queued.is_empty() {

@@ -11,8 +11,8 @@ use netty_loop::engine::{Driver, Lane, Polled, Step, Turn};
 
 use super::wait::Waiter;
 use crate::cell::polling::{self, Cause};
-use crate::cell::{self, Runnable, Serial};
-use crate::scheduler::{EventLoop, Lanes, Seat, share_backlog};
+use crate::cell::{self, Runnable, Sequel, Serial};
+use crate::scheduler::{EventLoop, Lanes, Seat, Then, share_backlog};
 use crate::util::wake_all;
 
 /// How long a busy loop keeps its worker from real tokio's tasks, sockets and timers.
@@ -33,6 +33,7 @@ pub(super) struct LoopDriver<'a> {
     woken: Vec<Waker>,
     submitted: VecDeque<Runnable>,
     last_polled: Option<Serial>,
+    sequel: Sequel,
     /// Polls since real tokio last had the worker, and when that was.
     polls: u32,
     resumed_at: Instant,
@@ -51,6 +52,7 @@ impl<'a> LoopDriver<'a> {
             woken: Vec::new(),
             submitted: VecDeque::new(),
             last_polled: None,
+            sequel: Sequel::Nothing,
             polls: 0,
             resumed_at: now,
             busy_since: now,
@@ -61,14 +63,17 @@ impl<'a> LoopDriver<'a> {
 
     /// Takes turns until the loop passes to another driver or shuts down.
     pub(super) async fn run(mut self) {
-        let group = &self.seat.group;
+        let (group, event_loop) = (&self.seat.group, self.event_loop);
         let mut turn = Turn::new(&group.settings.config, self.event_loop.control.clone());
         self.event_loop.set_waiting(false);
         group.rouse_watcher();
         let mut overdue = false;
         while let ControlFlow::Continue(end) = turn.run(&mut self, None).await {
             self.last_turn_end = end;
-            let Some(queued) = self.lanes(|lanes| lanes.len()) else {
+            let Some(queued) = self.lanes(|lanes| {
+                event_loop.publish_depths(lanes);
+                (lanes.len(), Then::Stay)
+            }) else {
                 return;
             };
             let was_overdue = overdue;
@@ -87,10 +92,26 @@ impl<'a> LoopDriver<'a> {
         }
     }
 
-    /// Uses the lanes, unless the loop has passed to another driver.
-    #[inline]
-    fn lanes<R>(&self, work: impl FnOnce(&mut Lanes) -> R) -> Option<R> {
-        self.event_loop.lanes.attend(self.seat.epoch, work)
+    /// Finishes with the last poll and uses the lanes, unless the loop has passed to another driver.
+    #[inline(always)]
+    fn lanes<R>(&mut self, work: impl FnOnce(&mut Lanes) -> (R, Then)) -> Option<R> {
+        let result = self.seat.lanes(|lanes| {
+            match std::mem::take(&mut self.sequel) {
+                Sequel::Nothing => {}
+                Sequel::Requeue(task) => lanes.push(task),
+                Sequel::CountOut => self.event_loop.roster.count_as_driver(-1),
+            }
+            work(lanes)
+        });
+        if result.is_none() {
+            self.settle_as_outsider();
+        }
+        result
+    }
+
+    #[cold]
+    fn settle_as_outsider(&mut self) {
+        std::mem::take(&mut self.sequel).settle(&*self.seat.group, self.seat.index);
     }
 
     #[inline]
@@ -124,7 +145,10 @@ impl Driver for LoopDriver<'_> {
     #[inline]
     fn has_tasks(&mut self) -> bool {
         // A driver that has lost its loop must not wait: running is how it comes to stop.
-        !self.event_loop.inbox().is_empty() || self.lanes(|lanes| lanes.len() > 0).unwrap_or(true)
+        !self.event_loop.inbox().is_empty()
+            || self
+                .lanes(|lanes| (lanes.len() > 0, Then::Stay))
+                .unwrap_or(true)
     }
 
     #[inline]
@@ -156,10 +180,12 @@ impl Driver for LoopDriver<'_> {
         }
         let (group, event_loop) = (&self.seat.group, self.event_loop);
         let submitted = &mut self.submitted;
-        event_loop.lanes.attend(self.seat.epoch, |lanes| {
+        self.seat.lanes(|lanes| {
             lanes.begin_turn(group.is_paused());
             event_loop.inbox().take_all(submitted);
             submitted.drain(..).for_each(|task| lanes.push(task));
+            event_loop.publish_depths(lanes);
+            ((), Then::Stay)
         });
         let timer_now = || {
             if group.multi_thread {
@@ -179,7 +205,8 @@ impl Driver for LoopDriver<'_> {
 
     #[inline]
     fn queued_tasks(&mut self) -> usize {
-        self.lanes(|lanes| lanes.task_depth()).unwrap_or(0)
+        self.lanes(|lanes| (lanes.task_depth(), Then::Stay))
+            .unwrap_or(0)
     }
 
     #[inline]
@@ -192,11 +219,11 @@ impl Driver for LoopDriver<'_> {
         if self.seat.halted.load(Relaxed) {
             return Step::Empty;
         }
-        let task = match self
-            .event_loop
-            .lanes
-            .depart_with(self.seat.epoch, |lanes| lanes.pop(lane))
-        {
+        let next = self.lanes(|lanes| match lanes.pop(lane) {
+            Some(task) => (Some(task), Then::Depart),
+            None => (None, Then::Stay),
+        });
+        let task = match next {
             Some(Some(task)) => task,
             Some(None) => return Step::Empty,
             None => return Step::Stop,
@@ -204,11 +231,13 @@ impl Driver for LoopDriver<'_> {
         self.seat.release_peer();
         self.last_polled = Some(task.metadata().serial());
         self.polls = self.polls.saturating_add(1);
-        let origin = cell::run(task);
-        if self.seat.vacated.load(Relaxed) {
-            Step::HandedOver
-        } else {
-            Step::Ran(origin)
+        let origin = task.metadata().origin;
+        self.sequel = cell::run(task);
+        self.event_loop.written.end_poll();
+        if self.seat.is_vacated() {
+            self.settle_as_outsider();
+            return Step::HandedOver;
         }
+        Step::Ran(origin)
     }
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use netty_loop::engine::{Control, Polled};
 
 use crate::cell::polling;
-use crate::scheduler::Seat;
+use crate::scheduler::{Seat, Then};
 
 /// After this many waits that ended at once, the selector may be spinning, and real tokio gets a turn.
 const UNBROKEN_WAITS: u32 = 64;
@@ -49,26 +49,15 @@ impl<'a> Waiter<'a> {
         std::mem::take(&mut self.resumed)
     }
 
-    fn depart(&self) {
-        self.seat
-            .event_loop()
-            .lanes
-            .depart_with(self.seat.epoch, |_| Some(()));
-    }
-
     /// Returns whether the loop is still this driver's.
     fn come_back(&mut self) -> bool {
         (self.unbroken_waits, self.resumed) = (0, true);
-        self.seat
-            .event_loop()
-            .lanes
-            .attend(self.seat.epoch, |_| ())
-            .is_some()
+        self.seat.report(Then::Stay)
     }
 
     /// Lets real tokio run its tasks and poll its driver. Returns whether the loop is still ours.
     pub(super) async fn give_way(&mut self) -> bool {
-        self.depart();
+        self.seat.report(Then::Depart);
         tokio::task::yield_now().await;
         self.come_back()
     }
@@ -123,7 +112,7 @@ impl<'a> Waiter<'a> {
             }
             suspended = true;
             event_loop.set_waiting(true);
-            self.depart();
+            self.seat.report(Then::Depart);
             Poll::Pending
         })
         .await

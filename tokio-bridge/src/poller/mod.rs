@@ -1,10 +1,12 @@
 //! One loop's sockets and timers, as wakers. Any thread may add and remove them.
 
+mod cork;
 mod readiness;
 mod selector;
 mod source;
 mod timers;
 
+pub(crate) use cork::{Cork, Written};
 pub(crate) use readiness::{Bits, Direction, ReadyEvent};
 pub(crate) use selector::Poller;
 pub(crate) use source::{Source, WaiterKey};

@@ -1,17 +1,16 @@
 //! One loop's timers, as wakers. Deadlines are on real tokio's clock, which tests can pause.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 use std::time::Instant;
 
 use netty_loop::engine::{TimerKey, Timers};
 
-use crate::util::{lock, refresh, wake_all};
+use crate::util::{ShortLock, refresh, wake_all};
 
 #[derive(Debug)]
 pub(crate) struct TimerQueue {
-    state: Mutex<State>,
+    state: ShortLock<State>,
     /// False only when there is no deadline, so that a loop without timers skips the lock.
     in_use: AtomicBool,
 }
@@ -32,7 +31,7 @@ impl TimerQueue {
             closed: false,
         };
         Self {
-            state: Mutex::new(state),
+            state: ShortLock::new(state),
             in_use: AtomicBool::new(false),
         }
     }
@@ -41,7 +40,7 @@ impl TimerQueue {
     #[inline]
     pub(crate) fn insert(&self, deadline: Instant, waker: &Waker) -> Option<TimerKey> {
         let waker = waker.clone();
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.closed {
             return None;
         }
@@ -61,7 +60,7 @@ impl TimerQueue {
     ///
     /// This spares another thread that arms one timeout after another a signal for each.
     pub(crate) fn promise(&self, deadline: Instant) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let is_news = state.promised.is_none_or(|promised| deadline < promised);
         if is_news {
             state.promised = Some(deadline);
@@ -73,7 +72,7 @@ impl TimerQueue {
     /// Whether the timer has yet to fire. If so, it will wake `waker`, where one is given.
     #[inline]
     pub(crate) fn is_pending(&self, key: TimerKey, waker: Option<&Waker>) -> bool {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let replaced = state.timers.get_mut(key).map(|slot| refresh(slot, waker?));
         drop(state);
         replaced.is_some()
@@ -81,7 +80,7 @@ impl TimerQueue {
 
     #[inline]
     pub(crate) fn remove(&self, key: TimerKey) -> Option<Waker> {
-        lock(&self.state).timers.remove(key)
+        self.state.lock().timers.remove(key)
     }
 
     #[inline]
@@ -89,7 +88,7 @@ impl TimerQueue {
         if !self.in_use.load(Ordering::SeqCst) {
             return None;
         }
-        let state = lock(&self.state);
+        let state = self.state.lock();
         state
             .timers
             .next_deadline()
@@ -110,7 +109,7 @@ impl TimerQueue {
             return;
         }
         let now = now();
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         woken.extend(std::iter::from_fn(|| state.timers.pop_due(now)).take(limit));
         state.promised.take_if(|promised| *promised <= now);
         self.in_use.store(
@@ -120,12 +119,12 @@ impl TimerQueue {
     }
 
     pub(crate) fn len(&self) -> usize {
-        lock(&self.state).timers.len()
+        self.state.lock().timers.len()
     }
 
     /// Refuses new timers and wakes the pending ones.
     pub(crate) fn close(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.closed = true;
         let pending = state.timers.drain();
         drop(state);

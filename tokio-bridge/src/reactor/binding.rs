@@ -4,12 +4,12 @@ use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use netty_loop::engine::Token;
 use tokio::io::Interest;
 
-use crate::poller::Source;
+use crate::poller::{Cork, Source};
 use crate::scheduler::{Group, seat};
 use crate::util::lock;
 
@@ -27,6 +27,7 @@ pub(super) struct Binding {
     home: AtomicU32,
     token: Mutex<Option<Token>>,
     foreign_waits: AtomicU8,
+    cork: OnceLock<Arc<Cork>>,
 }
 
 impl Binding {
@@ -38,6 +39,7 @@ impl Binding {
             interest,
             home: AtomicU32::new(UNBOUND),
             token: Mutex::new(None),
+            cork: OnceLock::new(),
             // Where it was made says little about where it will be used.
             foreign_waits: AtomicU8::new(PATIENCE - 1),
         }
@@ -78,6 +80,21 @@ impl Binding {
         }
     }
 
+    /// Calls `send` with the flags for one TCP write.
+    #[inline]
+    pub(super) fn write(&self, send: impl FnOnce(i32) -> io::Result<usize>) -> io::Result<usize> {
+        if !self.group.settings.batch_writes {
+            return send(0);
+        }
+        seat::within(&self.group, |seat| match seat {
+            Some(seat) => {
+                let cork = self.cork.get_or_init(|| Arc::new(Cork::new(self.fd)));
+                cork.write(&seat.event_loop().written, || seat.drives_loop(), send)
+            }
+            None => send(0),
+        })
+    }
+
     #[inline]
     fn polling_loop(&self) -> Option<usize> {
         seat::within(&self.group, |seat| seat.map(|seat| seat.index))
@@ -103,6 +120,7 @@ impl Binding {
 
 impl Drop for Binding {
     fn drop(&mut self) {
+        self.cork.get().inspect(|cork| cork.close());
         if let Ok(Some(token)) = self.token.get_mut() {
             self.group.loops[*self.home.get_mut() as usize]
                 .poller

@@ -50,6 +50,12 @@ impl Registration {
         self.0.source.assume(ready);
     }
 
+    /// Calls `send` with the flags for one TCP write, which hold it back if writes are batched.
+    #[inline]
+    pub(crate) fn batch(&self, send: impl FnOnce(i32) -> io::Result<usize>) -> io::Result<usize> {
+        self.0.write(send)
+    }
+
     /// Forgets the readiness of `event`, unless a newer event has come.
     #[inline]
     pub(crate) fn clear_readiness(&self, event: ReadyEvent) {

@@ -7,7 +7,7 @@ use netty_loop::engine::TimerKey;
 use tokio::time::Instant;
 
 use crate::context;
-use crate::scheduler::{Group, seat};
+use crate::scheduler::{Group, Seat, seat};
 use crate::util::SHUTTING_DOWN;
 
 #[derive(Clone, Copy)]
@@ -119,8 +119,7 @@ impl Timer {
     #[inline]
     fn arm(&mut self, waker: &Waker) -> bool {
         let (group, deadline) = (&self.group, self.deadline.into_std());
-        let here = seat::within(group, |seat| seat.map(|seat| (seat.index, seat.epoch)));
-        let home = here.map_or(0, |(index, _)| index);
+        let home = seat::within(group, |seat| seat.map_or(0, |seat| seat.index));
         let event_loop = &group.loops[home];
         let Some(key) = event_loop.timers.insert(deadline, waker) else {
             return false;
@@ -130,7 +129,7 @@ impl Timer {
             key,
         };
         // A driver reads its timers before it waits, but after a takeover this is not the driver.
-        let is_driver = here.is_some_and(|(_, epoch)| event_loop.lanes.is_held_by(epoch));
+        let is_driver = seat::within(group, |seat| seat.is_some_and(Seat::drives_loop));
         if !is_driver && (!group.multi_thread || event_loop.timers.promise(deadline)) {
             group.wake(home);
         }

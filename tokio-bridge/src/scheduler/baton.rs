@@ -3,25 +3,35 @@
 //! A driver is *away* while it polls a task or is suspended. Only then can the baton be seized, and
 //! the driver learns of it when it comes back, before it touches anything that only one driver may.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use crate::util::lock;
+use crate::util::ShortLock;
 
 /// Names one driver's tenure.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Epoch(u64);
 
+/// What a driver does when it next lets go of the baton's lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Then {
+    /// It goes on with its turn, and cannot be replaced.
+    Stay,
+    /// It polls a task or suspends.
+    Depart,
+    /// It was away, and goes back to what it was doing.
+    Resume,
+}
+
 /// Names one absence of a driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Progress {
-    departures: u64,
+    returns: u64,
     away: bool,
 }
 
 #[derive(Debug)]
 pub(crate) struct Baton<T> {
-    state: Mutex<State<T>>,
+    state: ShortLock<State<T>>,
     /// Changed only while `state` is locked.
     epoch: AtomicU64,
 }
@@ -36,11 +46,11 @@ impl<T> Baton<T> {
     /// A baton held by `Epoch::default()`.
     pub(crate) fn new(value: T) -> Self {
         let progress = Progress {
-            departures: 0,
+            returns: 0,
             away: false,
         };
         Self {
-            state: Mutex::new(State { progress, value }),
+            state: ShortLock::new(State { progress, value }),
             epoch: AtomicU64::new(0),
         }
     }
@@ -52,77 +62,55 @@ impl<T> Baton<T> {
         self.epoch.load(SeqCst) == epoch.0
     }
 
-    fn pass(&self, state: &mut State<T>) -> Epoch {
-        state.progress.away = false;
-        Epoch(self.epoch.fetch_add(1, SeqCst) + 1)
-    }
-
-    /// Comes back, if `epoch` still holds the baton. If `work` gives `Some`, goes away again.
+    /// Uses the value, if `epoch` still holds the baton.
     #[inline]
-    pub(crate) fn depart_with<R>(
+    pub(crate) fn hold<R>(
         &self,
         epoch: Epoch,
-        work: impl FnOnce(&mut T) -> Option<R>,
-    ) -> Option<Option<R>> {
-        let mut state = lock(&self.state);
+        work: impl FnOnce(&mut T) -> (R, Then),
+    ) -> Option<R> {
+        let mut state = self.state.lock();
         if !self.is_held_by(epoch) {
             return None;
         }
-        let errand = work(&mut state.value);
-        state.progress = Progress {
-            departures: state.progress.departures + 1,
-            away: errand.is_some(),
-        };
-        Some(errand)
-    }
-
-    /// Comes back and stays, if `epoch` still holds the baton.
-    #[inline]
-    pub(crate) fn attend<R>(&self, epoch: Epoch, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        let mut result = None;
-        self.depart_with(epoch, |value| result.replace(work(value)));
-        result
-    }
-
-    /// Passes `item` to `work` from within an absence, or hands it back if the baton has gone.
-    #[inline]
-    pub(crate) fn visit<I>(
-        &self,
-        epoch: Epoch,
-        item: I,
-        work: impl FnOnce(&mut T, I),
-    ) -> Result<(), I> {
-        let mut state = lock(&self.state);
-        if !self.is_held_by(epoch) {
-            return Err(item);
+        let (result, then) = work(&mut state.value);
+        if then != Then::Resume {
+            state.progress = Progress {
+                returns: state.progress.returns + 1,
+                away: then == Then::Depart,
+            };
         }
-        work(&mut state.value, item);
-        Ok(())
+        Some(result)
     }
 
     /// Uses the value whoever holds the baton.
     pub(crate) fn inspect<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        work(&mut lock(&self.state).value)
+        work(&mut self.state.lock().value)
     }
 
     pub(crate) fn progress(&self) -> Progress {
-        lock(&self.state).progress
+        self.state.lock().progress
     }
 
     /// Takes the baton for a new driver, if the holder is still on the absence `seen`.
     pub(crate) fn seize(&self, seen: Progress) -> Option<Epoch> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         (seen.away && state.progress == seen).then(|| self.pass(&mut state))
     }
 
     /// Gives the baton up for a new driver, if `epoch` still holds it.
     pub(crate) fn release(&self, epoch: Epoch) -> Option<Epoch> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         self.is_held_by(epoch).then(|| self.pass(&mut state))
     }
 
     /// Takes the baton from everyone, for good.
     pub(crate) fn revoke(&self) {
-        self.pass(&mut lock(&self.state));
+        self.pass(&mut self.state.lock());
+    }
+
+    fn pass(&self, state: &mut State<T>) -> Epoch {
+        state.progress.away = false;
+        Epoch(self.epoch.fetch_add(1, SeqCst) + 1)
     }
 }

@@ -1,7 +1,7 @@
 //! The state of one loop. It belongs to no thread, and none of it is borrowed during a poll.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
 use netty_loop::engine::{Control, Inbox};
 use netty_loop::{Config, LoopMetrics};
@@ -9,15 +9,16 @@ use netty_loop::{Config, LoopMetrics};
 use super::baton::Baton;
 use super::lanes::Lanes;
 use crate::cell::{Roster, Runnable};
-use crate::poller::{Poller, TimerQueue};
-
-/// Keeps what other threads write off the cache lines that the driver works on.
-#[repr(align(128))]
-pub(crate) struct Apart<T>(pub(crate) T);
+use crate::poller::{Poller, TimerQueue, Written};
+use crate::util::Apart;
 
 pub(crate) struct EventLoop {
     pub(crate) control: Arc<Control>,
-    pub(crate) lanes: Baton<Lanes>,
+    /// `None` while the driver of a runtime's only loop has borrowed them.
+    pub(crate) lanes: Baton<Option<Box<Lanes>>>,
+    pub(crate) written: Written,
+    /// The depths of the I/O lane and the task lane, as the driver last saw them.
+    depths: [AtomicUsize; 2],
     pub(crate) poller: Poller,
     pub(crate) timers: TimerQueue,
     pub(crate) roster: Roster,
@@ -29,7 +30,9 @@ impl EventLoop {
     pub(super) fn new(config: &Config) -> Self {
         Self {
             control: Arc::new(Control::new(config)),
-            lanes: Baton::new(Lanes::default()),
+            lanes: Baton::new(Some(Box::default())),
+            written: Written::default(),
+            depths: Default::default(),
             poller: Poller::new(),
             timers: TimerQueue::new(),
             roster: Roster::new(),
@@ -55,12 +58,16 @@ impl EventLoop {
         self.waiting.0.load(SeqCst) && !self.control.is_woken()
     }
 
+    #[inline]
+    pub(crate) fn publish_depths(&self, lanes: &Lanes) {
+        self.depths[0].store(lanes.io_depth(), Relaxed);
+        self.depths[1].store(lanes.task_depth(), Relaxed);
+    }
+
     pub(crate) fn metrics(&self) -> LoopMetrics {
         let mut metrics = self.control.metrics();
-        (metrics.io_lane_depth, metrics.task_lane_depth) = self
-            .lanes
-            .inspect(|lanes| (lanes.io_depth(), lanes.task_depth()));
-        metrics.task_lane_depth += self.inbox().len();
+        metrics.io_lane_depth = self.depths[0].load(Relaxed);
+        metrics.task_lane_depth = self.depths[1].load(Relaxed) + self.inbox().len();
         metrics.live_tasks = self.roster.alive();
         metrics.registrations = self.poller.registrations();
         metrics.timers = self.timers.len();

@@ -9,7 +9,7 @@ pub(crate) mod seat;
 mod settings;
 pub(crate) mod spawn;
 
-pub(crate) use baton::{Epoch, Progress};
+pub(crate) use baton::{Epoch, Progress, Then};
 pub(crate) use event_loop::EventLoop;
 pub(crate) use group::Group;
 pub(crate) use lanes::Lanes;

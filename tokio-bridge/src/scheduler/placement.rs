@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use netty_loop::engine::Lane;
 
+use super::baton::Then;
 use super::group::Group;
 use super::lanes::Lanes;
 use super::seat::Seat;
@@ -82,9 +83,7 @@ pub(crate) fn share_backlog(seat: &Seat, busy_for: Duration, last_polled: Option
         lanes.split()
     };
     for task in seat
-        .event_loop()
-        .lanes
-        .attend(seat.epoch, surplus)
+        .lanes(|lanes| (surplus(lanes), Then::Stay))
         .into_iter()
         .flatten()
     {

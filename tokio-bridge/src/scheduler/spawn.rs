@@ -59,42 +59,45 @@ unsafe fn spawn_unchecked<F: Future + 'static>(
     kind: Kind,
     origin: Origin,
 ) -> JoinHandle<F::Output> {
-    let header = enrol(group, kind, origin);
-    // SAFETY: The caller's promise is the same.
-    let (task, handle) = unsafe { cell::create(future, header, requeue) };
-    launch(group, task);
-    handle
+    seat::within(group, |seat| {
+        let home = placement::for_spawn(group, seat, &polling::get());
+        let header = Header::new(
+            Some(group.clone()),
+            home,
+            kind,
+            routing::for_spawn(kind),
+            origin,
+        );
+        // SAFETY: The caller's promise is the same.
+        let (task, handle) = unsafe { cell::create(future, header, requeue) };
+        let elsewhere = match seat {
+            Some(seat) if seat.index == home => seat.push(task, 1).err(),
+            _ => Some(task),
+        };
+        if let Some(task) = elsewhere {
+            launch_elsewhere(group, seat, task);
+        }
+        handle
+    })
 }
 
-#[inline]
-fn enrol(group: &Arc<Group>, kind: Kind, origin: Origin) -> Header {
-    let home = seat::within(group, |seat| {
-        placement::for_spawn(group, seat, &polling::get())
-    });
-    let ticket = routing::for_spawn(kind);
+fn launch_elsewhere(group: &Group, seat: Option<&Seat>, task: Runnable) {
     // Count first, then check: either shutdown waits for this task, or this task sees the shutdown.
-    let roster = &group.loops[home].roster;
-    roster.count_in();
+    let roster = &group.loops[task.metadata().home()].roster;
+    roster.count(1);
     if group.is_closing() {
-        roster.count_out();
-        return Header::new(None, home, kind, ticket, origin);
+        // Shutdown must not wait for the future's destructor, which may be waiting for shutdown.
+        roster.count(-1);
+        return cell::refuse(task);
     }
-    Header::new(Some(group.clone()), home, kind, ticket, origin)
-}
-
-#[inline]
-fn launch(group: &Group, task: Runnable) {
-    if task.metadata().owner.is_none() {
-        return cell::cancel(task);
-    }
-    seat::within(group, |seat| match seat {
+    match seat {
         Some(seat) => {
             seat.enqueue(task);
             // The spawner may compute on for a long time, and expects its tasks to start meanwhile.
             seat.release_peer();
         }
         None => _ = group.submit(task),
-    });
+    }
 }
 
 /// Makes the task that stands for the future of `block_on`. The caller runs it first.
@@ -118,7 +121,7 @@ pub(crate) fn root(
 #[inline]
 fn requeue(task: Runnable) {
     seat::with(|seat| match seat {
-        Some(seat) if owns(seat, task.metadata()) => {
+        Some(seat) if task.metadata().belongs_to(&seat.group) => {
             let header = task.metadata();
             if header.home() != seat.index && header.follows_waker() {
                 header.move_to(seat.index);
@@ -127,12 +130,6 @@ fn requeue(task: Runnable) {
         }
         _ => cell::return_to_owner(task),
     });
-}
-
-#[inline]
-fn owns(seat: &Seat, task: &Header) -> bool {
-    let owner = task.owner.as_ref();
-    owner.is_some_and(|owner| std::ptr::addr_eq(Arc::as_ptr(owner), Arc::as_ptr(&seat.group)))
 }
 
 /// Starts `work` on `real`'s blocking pool, as a task with one poll.
@@ -170,8 +167,9 @@ pub(crate) fn blocking<R: Send + 'static>(
     };
     let mut queued = Queued(Some(task));
     drop(real.spawn_blocking(move || {
-        let Queued(task) = &mut queued;
-        task.take().map(cell::run);
+        if let Some(task) = queued.0.take() {
+            cell::run_alone(task);
+        }
         drop(queued);
     }));
     handle

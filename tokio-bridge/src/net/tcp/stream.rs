@@ -44,7 +44,9 @@ impl Transport for mio::net::TcpStream {
 
     #[inline]
     fn transmit(source: &Source<Self>, slices: &[IoSlice<'_>]) -> io::Result<usize> {
-        send(&**source, slices, 0)
+        source
+            .registration
+            .batch(|flags| send(&**source, slices, flags))
     }
 }
 
