@@ -54,25 +54,31 @@ impl Ticket {
     };
 
     #[inline]
-    fn pack(self) -> u32 {
-        let flags = u8::from(self.from_socket) | u8::from(self.timed) << 1;
-        u32::from_le_bytes([self.lane as u8, self.hops, flags, self.yielded.into()])
+    pub(super) const fn pack(self) -> PackedTicket {
+        let flags = self.from_socket as u32 | (self.timed as u32) << 1 | (self.yielded as u32) << 2;
+        PackedTicket(self.lane as u32 | (self.hops as u32) << 8 | flags << 16)
     }
+}
 
+/// A [`Ticket`] in one word, so that passing it on costs one move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PackedTicket(u32);
+
+impl PackedTicket {
     #[inline]
-    fn unpack(packed: u32) -> Self {
-        let [lane, hops, flags, yielded] = packed.to_le_bytes();
+    pub(super) fn unpack(self) -> Ticket {
+        let [lane, hops, flags, _] = self.0.to_le_bytes();
         let lane = match lane {
             0 => Lane::Io,
             1 => Lane::Due,
             _ => Lane::Task,
         };
-        Self {
+        Ticket {
             lane,
             hops,
             from_socket: flags & 1 != 0,
             timed: flags & 2 != 0,
-            yielded: yielded != 0,
+            yielded: flags & 4 != 0,
         }
     }
 }
@@ -134,7 +140,7 @@ impl Header {
             owner,
             kind,
             home: AtomicU32::new(home as u32),
-            ticket: AtomicU32::new(ticket.pack()),
+            ticket: AtomicU32::new(ticket.pack().0),
             aborted: AtomicBool::new(false),
             finished: AtomicBool::new(false),
             yielded: AtomicBool::new(false),
@@ -184,12 +190,17 @@ impl Header {
 
     #[inline]
     pub(crate) fn ticket(&self) -> Ticket {
-        Ticket::unpack(self.ticket.load(Relaxed))
+        self.packed_ticket().unpack()
     }
 
     #[inline]
-    pub(super) fn set_ticket(&self, ticket: Ticket) {
-        self.ticket.store(ticket.pack(), Relaxed);
+    pub(super) fn packed_ticket(&self) -> PackedTicket {
+        PackedTicket(self.ticket.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn set_ticket(&self, ticket: PackedTicket) {
+        self.ticket.store(ticket.0, Relaxed);
     }
 
     pub(super) fn abort(&self) {

@@ -1,11 +1,11 @@
 //! What this thread is doing at the moment, as far as wakes and spawns care.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::task::{Context, Poll, Waker};
 
 use tokio::task::coop;
 
-use super::header::{Kind, Ticket};
+use super::header::{Kind, PackedTicket};
 use super::id::Serial;
 
 /// What a wake on this thread comes from.
@@ -16,7 +16,7 @@ pub(crate) enum Cause {
     /// The selector.
     Socket,
     /// The poll of a task that held this ticket.
-    Poll(Ticket),
+    Poll(PackedTicket),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,42 +58,39 @@ impl Polling {
 
 thread_local! {
     // No destructor, so it is usable from other thread-locals' destructors.
-    static POLLING: Cell<Polling> = const { Cell::new(Polling::NONE) };
+    static POLLING: RefCell<Polling> = const { RefCell::new(Polling::NONE) };
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn get() -> Polling {
-    POLLING.get()
+    update(|polling| *polling)
 }
 
-#[inline]
+/// `change` must not call user code, or anything else that comes back here.
+#[inline(always)]
 pub(crate) fn update<R>(change: impl FnOnce(&mut Polling) -> R) -> R {
-    POLLING.with(|cell| {
-        let mut polling = cell.get();
-        let result = change(&mut polling);
-        cell.set(polling);
-        result
-    })
+    POLLING.with_borrow_mut(change)
 }
 
-/// Runs `body` under `polling`, and then restores what was there.
-#[inline]
-pub(super) fn scope<R>(polling: Polling, body: impl FnOnce() -> R) -> R {
+/// Runs `body` with the state that `set_up` leaves, and then restores what was there.
+#[inline(always)]
+pub(super) fn scope<R>(set_up: impl FnOnce(&mut Polling), body: impl FnOnce() -> R) -> R {
     struct Restore(Polling);
     impl Drop for Restore {
-        #[inline]
+        #[inline(always)]
         fn drop(&mut self) {
-            POLLING.set(self.0);
+            update(|polling| *polling = self.0);
         }
     }
-    let _restore = Restore(POLLING.replace(polling));
+    let _restore = Restore(get());
+    update(set_up);
     body()
 }
 
 /// Runs `body` so that its wakes come from `cause`.
 #[inline]
 pub(crate) fn with_cause<R>(cause: Cause, body: impl FnOnce() -> R) -> R {
-    scope(Polling { cause, ..get() }, body)
+    scope(|polling| polling.cause = cause, body)
 }
 
 /// Runs `body`, and then gives real tokio's cooperative budget back as it was.

@@ -81,18 +81,19 @@ pub(crate) unsafe fn create<F: Future + 'static>(
 #[inline]
 pub(crate) fn run(task: Runnable) -> Sequel {
     let header = task.metadata();
-    let polling = Polling {
-        task: (header.kind != Kind::Root).then_some(header.serial),
-        kind: header.kind,
-        cause: if header.owner.is_some() {
-            Cause::Poll(header.ticket())
-        } else {
-            Cause::Outside
-        },
-        ..Polling::NONE
+    let (serial, kind) = (header.serial, header.kind);
+    let cause = if header.owner.is_some() {
+        Cause::Poll(header.packed_ticket())
+    } else {
+        Cause::Outside
+    };
+    let set_up = |polling: &mut Polling| {
+        *polling = Polling::NONE;
+        polling.task = (kind != Kind::Root).then_some(serial);
+        (polling.kind, polling.cause) = (kind, cause);
     };
     polling::with_own_budget(|| {
-        polling::scope(polling, || {
+        polling::scope(set_up, || {
             if task.run() {
                 AGAIN.take().map_or(Sequel::Nothing, |task| {
                     Sequel::Requeue(ManuallyDrop::into_inner(task))

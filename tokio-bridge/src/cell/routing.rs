@@ -51,14 +51,17 @@ pub(crate) fn for_spawn(kind: Kind) -> Ticket {
 #[inline]
 pub(crate) fn for_wake(task: &Header, during_own_poll: bool) {
     task.set_ticket(if task.yielded.load(Relaxed) {
-        Ticket {
-            yielded: true,
-            ..Ticket::TASK
+        const {
+            Ticket {
+                yielded: true,
+                ..Ticket::TASK
+            }
+            .pack()
         }
     } else if task.kind == Kind::Background {
-        Ticket::TASK
+        Ticket::TASK.pack()
     } else {
-        polling::update(|polling| earn(task, during_own_poll, polling))
+        polling::update(|polling| earn(task, during_own_poll, polling).pack())
     });
 }
 
@@ -67,7 +70,7 @@ fn earn(task: &Header, during_own_poll: bool, polling: &mut Polling) -> Ticket {
     let offered = match polling.cause {
         Cause::Socket => return SOCKET,
         Cause::Outside => Some(DUE),
-        Cause::Poll(own) if during_own_poll => next_hop(own),
+        Cause::Poll(own) if during_own_poll => next_hop(own.unpack()),
         Cause::Poll(_) => bequeath(polling),
     };
     // A connection's cost is system calls, and once it is in the task lane its requests are too.
@@ -111,7 +114,7 @@ fn bequeath(polling: &mut Polling) -> Option<Ticket> {
     let Cause::Poll(ticket) = polling.cause else {
         return None;
     };
-    let heir = next_hop(ticket)?;
+    let heir = next_hop(ticket.unpack())?;
     polling.heirs = polling.heirs.saturating_add(1);
     if polling.heirs <= HEIRS {
         return Some(heir);
@@ -141,7 +144,7 @@ pub(crate) fn note_socket_ready() {
     polling::update(|polling| {
         polling.used_socket = true;
         if matches!(polling.cause, Cause::Poll(_)) && polling.kind != Kind::Background {
-            polling.cause = Cause::Poll(SOCKET);
+            polling.cause = Cause::Poll(SOCKET.pack());
         }
     });
 }

@@ -26,10 +26,7 @@ impl<T> Drop for Outcome<T> {
     #[inline]
     fn drop(&mut self) {
         if let Some(result) = self.result.take() {
-            let as_task = Polling {
-                task: Some(self.task),
-                ..polling::get()
-            };
+            let as_task = |polling: &mut Polling| polling.task = Some(self.task);
             polling::scope(as_task, || contain(|| drop(result)));
         }
     }
