@@ -104,6 +104,7 @@ impl Row {
     }
 
     /// A win or a loss is beyond the noise floor, and on the same side in three rounds of four.
+    /// With no noise floor there is no verdict.
     pub fn verdict(&self, subject: Subject) -> Option<Verdict> {
         let ratios = self.advantages(subject, self.baseline()?);
         let median = Ratio::among(ratios.clone())?.median;
@@ -112,9 +113,7 @@ impl Row {
             .filter(|&&ratio| (ratio > 1.0) == (median > 1.0))
             .count();
         Some(
-            if distance(median) <= self.noise().unwrap_or(LEAST_NOISE)
-                || agreeing * 4 < ratios.len() * 3
-            {
+            if distance(median) <= self.noise()? || agreeing * 4 < ratios.len() * 3 {
                 Verdict::Tie
             } else if median > 1.0 {
                 Verdict::Win
@@ -212,6 +211,7 @@ mod tests {
             metric,
             goals: vec![],
             shared_cores: false,
+            foreign_cpu: 0.0,
             rounds,
             failures: vec![],
         }

@@ -1,6 +1,6 @@
 //! The machine, the build, and who runs on which core.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result};
@@ -131,6 +131,53 @@ impl Cores {
                 shared: true,
             }
         }
+    }
+}
+
+/// The kernel's count of clock ticks on a measurement's cores, at one moment.
+pub struct Ticks {
+    /// For one core.
+    elapsed: f64,
+    /// Spent on other programs, or taken by the hypervisor.
+    foreign: f64,
+}
+
+impl Ticks {
+    pub fn read(seating: &Seating) -> Result<Self> {
+        let numbers = |text: &str| -> Vec<f64> {
+            text.split_whitespace()
+                .map(|field| field.parse().unwrap_or(0.0))
+                .collect()
+        };
+        let cores: BTreeSet<_> = seating.server.iter().chain(seating.client).collect();
+        let system = fs::read_to_string("/proc/stat")?;
+        let (mut total, mut idle) = (0.0, 0.0);
+        for core in &cores {
+            let name = format!("cpu{core} ");
+            let line = system.lines().find_map(|line| line.strip_prefix(&name));
+            // The fields are user, nice, system, idle, iowait, irq, softirq and steal.
+            let fields = numbers(line.context("/proc/stat lacks a core")?);
+            total += fields.iter().take(8).sum::<f64>();
+            idle += fields.iter().skip(3).take(2).sum::<f64>();
+        }
+        let process = fs::read_to_string("/proc/self/stat")?;
+        let (_, fields) = process
+            .rsplit_once(')')
+            .context("/proc/self/stat has no name")?;
+        // These four are the user and system time of this process and of its ended children.
+        let own: f64 = numbers(fields).iter().skip(11).take(4).sum();
+        Ok(Self {
+            elapsed: total / cores.len() as f64,
+            foreign: total - idle - own,
+        })
+    }
+
+    /// The cores' worth of time that went to others since `earlier`.
+    pub fn foreign_since(&self, earlier: &Self) -> f64 {
+        // Each of the counts is rounded down, so a few ticks mean nothing.
+        const ROUNDING: f64 = 4.0;
+        (self.foreign - earlier.foreign - ROUNDING).max(0.0)
+            / (self.elapsed - earlier.elapsed).max(1.0)
     }
 }
 

@@ -37,6 +37,8 @@ pub struct Row {
     pub goals: Vec<Goal>,
     /// The client had no core of its own.
     pub shared_cores: bool,
+    /// The cores' worth of time that other programs took from the row's cores.
+    pub foreign_cpu: f64,
     /// The samples of one round were taken back to back, so only they are compared.
     pub rounds: Vec<BTreeMap<Subject, Sample>>,
     pub failures: Vec<String>,
@@ -86,6 +88,7 @@ impl Results {
                     .find(|old| old.workload == row.workload && old.size == row.size)
                 {
                     Some(old) => {
+                        old.foreign_cpu = old.foreign_cpu.max(row.foreign_cpu);
                         old.rounds.extend(row.rounds);
                         old.failures.extend(row.failures);
                     }
@@ -114,6 +117,11 @@ impl Row {
         self.rounds
             .iter()
             .filter_map(move |round| round.get(&subject))
+    }
+
+    /// Whether other programs took enough of the cores to spoil a tail latency.
+    pub fn is_disturbed(&self) -> bool {
+        self.foreign_cpu > 0.05
     }
 
     /// Everything that went wrong, a sentence each.

@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 
 use crate::catalog::Workload;
 use crate::client::Client;
-use crate::machine::{Cores, Seating};
+use crate::machine::{Cores, Seating, Ticks};
 use crate::plan::{Load, Plan, Timing};
 use crate::process::Process;
 use crate::results::{Metric, Row};
@@ -40,7 +40,7 @@ pub struct Runner<'a> {
 
 impl Runner<'_> {
     /// Measures a case. A subject that fails is noted in the row and left out of later rounds.
-    pub fn measure(&self, case: &Case, progress: &ProgressBar) -> Row {
+    pub fn measure(&self, case: &Case, progress: &ProgressBar) -> Result<Row> {
         let seating = self.cores.seat(case.plan.threads());
         let mut row = Row {
             workload: case.workload.name.to_owned(),
@@ -49,13 +49,15 @@ impl Runner<'_> {
             metric: case.workload.metric,
             goals: (case.workload.goals)(case.size),
             shared_cores: seating.shared && case.plan.load().is_some(),
+            foreign_cpu: 0.0,
             rounds: Vec::new(),
             failures: Vec::new(),
         };
         if let Err(error) = self.check_descriptors(&case.plan) {
             row.failures.push(error.to_string());
-            return row;
+            return Ok(row);
         }
+        let before = Ticks::read(&seating)?;
         let mut order = running_order(&case.subjects);
         for _ in 0..self.rounds {
             let mut round = BTreeMap::new();
@@ -71,7 +73,8 @@ impl Runner<'_> {
             row.rounds.push(round);
             order.reverse();
         }
-        row
+        row.foreign_cpu = Ticks::read(&seating)?.foreign_since(&before);
+        Ok(row)
     }
 
     fn check_descriptors(&self, plan: &Plan) -> Result<()> {

@@ -152,7 +152,7 @@ pub fn measure(cases: &[Case], options: &RunOptions, launch: Launch) -> Result<(
                 case.size
             );
         }
-        let row = runner.measure(case, &progress);
+        let row = runner.measure(case, &progress)?;
         progress.suspend(|| {
             row.problems()
                 .iter()

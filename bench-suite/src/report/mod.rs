@@ -98,7 +98,7 @@ fn legend(results: &Results) -> Vec<String> {
     lines
 }
 
-/// The machine and timing of each run.
+/// The machine and timing of each run, and the rows that other programs disturbed.
 fn methods(results: &Results) -> Vec<String> {
     let describe = |run: &crate::results::Run| {
         let (rounds, duration, warm_up) = (run.rounds, run.duration_seconds, run.warm_up_seconds);
@@ -109,6 +109,16 @@ fn methods(results: &Results) -> Vec<String> {
     };
     let mut lines: Vec<_> = results.runs.iter().map(describe).collect();
     lines.dedup();
+    let disturbed = results.rows.iter().filter(|row| row.is_disturbed());
+    let disturbed: Vec<_> = disturbed
+        .map(|row| format!("{} ({:.0}%)", row.title(), row.foreign_cpu * 100.0))
+        .collect();
+    if !disturbed.is_empty() {
+        lines.push(format!(
+            "DISTURBED, with the share of a core that other programs took: {}.",
+            disturbed.join(", ")
+        ));
+    }
     lines
 }
 

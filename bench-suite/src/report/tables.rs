@@ -194,11 +194,14 @@ fn comparison(row: &Row, subject: Subject) -> String {
         .baseline()
         .filter(|&tokio| tokio != subject)
         .and_then(|tokio| row.ratio(subject, tokio));
-    match ratio.zip(row.verdict(subject)) {
-        Some((ratio, Verdict::Win)) => format!("{ratio} win"),
-        Some((ratio, Verdict::Tie)) => format!("{ratio} tie"),
-        Some((ratio, Verdict::Loss)) => format!("{ratio} LOSS"),
-        None => String::new(),
+    let Some(ratio) = ratio else {
+        return String::new();
+    };
+    match row.verdict(subject) {
+        Some(Verdict::Win) => format!("{ratio} win"),
+        Some(Verdict::Tie) => format!("{ratio} tie"),
+        Some(Verdict::Loss) => format!("{ratio} LOSS"),
+        None => ratio.to_string(),
     }
 }
 
