@@ -1,0 +1,90 @@
+//! Which loop a task runs on.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Barrier, Mutex};
+use std::time::Duration;
+
+use bridge_tests::{Flavor, listen, watchdog};
+use tokio_bridge::io::AsyncReadExt;
+use tokio_bridge::net::TcpStream;
+use tokio_bridge::runtime::{Handle, loop_index};
+use tokio_bridge::spawn;
+use tokio_bridge::task::yield_now;
+
+use crate::compute;
+
+fn on_two_loops(body: impl Future<Output = ()> + Send + 'static) {
+    watchdog("two loops", || {
+        let runtime = Flavor::MultiThread.runtime();
+        runtime.block_on(runtime.spawn(body)).unwrap();
+    });
+}
+
+async fn accepted_connections_spread() {
+    const CONNECTIONS: usize = 64;
+    let (listener, address) = listen().await;
+    let mut clients = Vec::new();
+    for _ in 0..CONNECTIONS {
+        clients.push(TcpStream::connect(address).await.unwrap());
+        let (mut socket, _) = listener.accept().await.unwrap();
+        spawn(async move { socket.read_u8().await });
+    }
+    for metrics in Handle::current().loop_metrics() {
+        assert!(metrics.live_tasks >= CONNECTIONS / 4, "{metrics:?}");
+    }
+}
+
+#[test]
+fn an_accept_loop_in_a_task_spreads_its_connections() {
+    on_two_loops(accepted_connections_spread());
+}
+
+#[test]
+fn an_accept_loop_in_the_root_future_spreads_its_connections() {
+    watchdog("root", || {
+        Flavor::MultiThread
+            .runtime()
+            .block_on(accepted_connections_spread())
+    });
+}
+
+#[test]
+fn spawn_then_await_stays_local() {
+    on_two_loops(async {
+        let mut local = 0;
+        for _ in 0..200 {
+            let here = loop_index();
+            local += usize::from(spawn(async { loop_index() }).await.unwrap() == here);
+        }
+        assert_eq!(local, 200);
+    });
+}
+
+#[test]
+fn tasks_that_never_yield_run_side_by_side() {
+    on_two_loops(async {
+        let barrier = Arc::new(Barrier::new(2));
+        let meet = |barrier: Arc<Barrier>| spawn(async move { barrier.wait().is_leader() });
+        let (first, second) = (meet(barrier.clone()), meet(barrier));
+        assert_ne!(first.await.unwrap(), second.await.unwrap());
+    });
+}
+
+#[test]
+fn a_backlog_goes_to_an_idle_loop() {
+    on_two_loops(async {
+        // Only the first few spawns of a poll are placed, so the rest start on this loop.
+        (0..16).for_each(|_| drop(spawn(async {})));
+        let loops_used = Arc::new(Mutex::new(HashSet::new()));
+        let job = |loops_used: Arc<Mutex<HashSet<_>>>| async move {
+            while loops_used.lock().unwrap().len() < 2 {
+                loops_used.lock().unwrap().insert(loop_index().unwrap());
+                compute(Duration::from_micros(20));
+                yield_now().await;
+            }
+        };
+        let jobs: Vec<_> = (0..4).map(|_| spawn(job(loops_used.clone()))).collect();
+        futures::future::try_join_all(jobs).await.unwrap();
+        assert_eq!(*loops_used.lock().unwrap(), HashSet::from([0, 1]));
+    });
+}
