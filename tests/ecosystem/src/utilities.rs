@@ -7,6 +7,7 @@ use tokio::net::{TcpStream, UdpSocket, UnixStream};
 use tokio::sync::{broadcast, watch};
 use tokio::time::{Instant, interval, sleep, timeout};
 use tokio_stream::wrappers::{BroadcastStream, IntervalStream, TcpListenerStream, WatchStream};
+use tokio_util::bytes::Bytes;
 use tokio_util::codec::{Framed, LengthDelimitedCodec, LinesCodec};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -58,7 +59,7 @@ async fn frames_over_a_unix_socket(witness: Witness) {
     let ends = <[_; 2]>::from(UnixStream::pair().unwrap());
     let [mut near, mut far] = ends.map(|end| Framed::new(end, LengthDelimitedCodec::new()));
     let text = large_text();
-    let (sent, frame) = tokio::join!(near.send(text.as_bytes()), far.next());
+    let (sent, frame) = tokio::join!(near.send(Bytes::from(text.clone())), far.next());
     sent.unwrap();
     assert!(frame.unwrap().unwrap() == text);
     witness.sees_sockets();
