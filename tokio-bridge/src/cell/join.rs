@@ -120,6 +120,23 @@ impl<T> JoinHandle<T> {
         self.abort.id()
     }
 
+    /// Polls without spending budget. A panic in `waker` would abort the process.
+    #[inline]
+    pub(crate) fn poll_result(&mut self, waker: &Waker) -> Poll<Result<T, JoinError>> {
+        let task = self
+            .task
+            .as_mut()
+            .expect("JoinHandle polled after completion");
+        let mut outcome = ready!(Pin::new(task).poll(&mut Context::from_waker(waker)));
+        self.detach();
+        Poll::Ready(
+            outcome
+                .result
+                .take()
+                .expect("a task's result is taken once"),
+        )
+    }
+
     #[inline]
     fn detach(&mut self) {
         if let Some(task) = self.task.take() {
@@ -134,24 +151,13 @@ impl<T> Future for JoinHandle<T> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let budget = ready!(coop::poll_proceed(cx));
-        let task = self
-            .task
-            .as_mut()
-            .expect("JoinHandle polled after completion");
-        let mut outcome = ready!(if task.is_finished() || is_polled_task(cx.waker()) {
-            Pin::new(task).poll(cx)
+        let result = ready!(if self.is_finished() || is_polled_task(cx.waker()) {
+            self.poll_result(cx.waker())
         } else {
-            let waker = Arc::new(ForeignWaker(Some(cx.waker().clone()))).into();
-            Pin::new(task).poll(&mut Context::from_waker(&waker))
+            self.poll_result(&Arc::new(ForeignWaker(Some(cx.waker().clone()))).into())
         });
         budget.made_progress();
-        self.detach();
-        Poll::Ready(
-            outcome
-                .result
-                .take()
-                .expect("a task's result is taken once"),
-        )
+        Poll::Ready(result)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::{fmt, mem, panic};
@@ -12,7 +11,7 @@ use tokio::task::coop;
 
 use super::{AbortHandle, Id, JoinError, JoinHandle, LocalSet};
 use crate::runtime::Handle;
-use crate::util::lock;
+use crate::util::{lock, wake_all};
 
 /// Tasks that are joined in the order in which they finish. Dropping the set aborts them all.
 ///
@@ -55,9 +54,7 @@ impl Inbox {
         arrivals.keys.push_back(key);
         let joiner = arrivals.joiner.take();
         drop(arrivals);
-        if let Some(joiner) = joiner {
-            joiner.wake();
-        }
+        wake_all(joiner);
     }
 }
 
@@ -75,8 +72,7 @@ impl Wake for MemberWaker {
 /// Polls a member without spending budget: the set spends one unit for each result it hands out.
 fn poll_member<T>(handle: &mut JoinHandle<T>, waker: &Waker) -> Poll<Joined<T>> {
     let id = handle.id();
-    let result = pin!(coop::unconstrained(handle)).poll(&mut Context::from_waker(waker));
-    result.map_ok(|output| (id, output))
+    handle.poll_result(waker).map_ok(|output| (id, output))
 }
 
 fn without_id<T>(joined: Option<Joined<T>>) -> Option<Result<T, JoinError>> {
