@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROJECT = ROOT / "target" / "parity"
 SCRATCH = PROJECT / "scratch"
 SUITE = tomllib.loads((Path(__file__).parent / "suite.toml").read_text())
+FILES = {name: count for group in SUITE["files"].values() for name, count in group.items()}
 SECONDS_PER_TEST = 60
 TESTS_AT_ONCE = 3
 LEAST_SHARE = 0.97
@@ -97,7 +98,7 @@ def generate_project():
     write(SCRATCH / "Cargo.toml", Path(tokio["manifest_path"]).read_text())
     # task_blocking.rs expects to be a crate's root, and says `crate::time`.
     root = "#![allow(warnings)]\nuse tokio::time;\n"
-    for name in SUITE["files"]:
+    for name in FILES:
         root += f"#[path = {json.dumps(str(tests / f'{name}.rs'))}]\nmod {name};\n"
     for subject in SUBJECTS:
         write(PROJECT / subject / "lib.rs", root)
@@ -117,6 +118,10 @@ def list_tests(binary):
     return sorted(listed() - listed("--ignored") - SUITE["never"].keys())
 
 
+def file_of(test):
+    return test.split("::")[0]
+
+
 def run_test(binary, test):
     """Returns what went wrong, or None."""
     try:
@@ -133,9 +138,9 @@ def check(subject, pattern):
     """Runs one subject's tests, and returns its complaints."""
     binary = build(subject)
     tests = list_tests(binary)
-    counts = Counter(test.split("::")[0] for test in tests)
+    counts = Counter(map(file_of, tests))
     complaints = [f"{name}.rs has {counts[name]} tests, not {count}"
-                  for name, count in SUITE["files"].items() if counts[name] != count]
+                  for name, count in FILES.items() if counts[name] != count]
 
     tests = [test for test in tests if pattern in test]
     if not tests:
@@ -150,12 +155,16 @@ def check(subject, pattern):
             print(f"exception {test}: {excused[test]}")
         else:
             complaints.append(f"{test} failed:\n{fault}")
-    passed = len(tests) - len(faults)
-    if not pattern:
+    if pattern:
+        print(f"{subject}: {len(tests) - len(faults)} of {len(tests)} pass", flush=True)
+    else:
         complaints += [f"the exception {test} is no test" for test in excused.keys() - set(tests)]
-        if passed < LEAST_SHARE * len(tests):
-            complaints.append(f"fewer than {LEAST_SHARE:.0%} pass")
-    print(f"{subject}: {passed} of {len(tests)} pass ({passed / len(tests):.1%})", flush=True)
+        for group, files in SUITE["files"].items():
+            total = sum(counts[name] for name in files)
+            passed = total - sum(file_of(test) in files for test in faults)
+            print(f"{subject}, {group} files: {passed} of {total} pass", flush=True)
+            if passed < LEAST_SHARE * total:
+                complaints.append(f"fewer than {LEAST_SHARE:.0%} of the {group} tests pass")
     return [f"{subject}: {complaint}" for complaint in complaints]
 
 
