@@ -7,6 +7,7 @@
 pub(super) mod datagram;
 pub(super) mod descriptor;
 pub(super) mod halves;
+pub(super) mod listener;
 pub(super) mod options;
 pub(super) mod receive;
 pub(super) mod resolve;
