@@ -15,9 +15,10 @@ use crate::client::Client;
 use crate::machine::{self, Cores};
 use crate::plan::{Load, Pacing, Protocol, Timing};
 use crate::process::Process;
-use crate::report::Table;
+use crate::report::{Table, percent};
 use crate::results::Metric;
 use crate::runner::Case;
+use crate::sample::Sample;
 use crate::session::serve_command;
 use crate::subject::Subject;
 
@@ -44,8 +45,10 @@ pub fn run(seconds: u64, rounds: usize) -> Result<()> {
             "Workload",
             "Subject",
             "Suite",
+            "Server CPU",
             "Tool",
             "Its rate",
+            "Server CPU",
             "Suite over tool",
             "",
         ],
@@ -90,7 +93,8 @@ pub fn run(seconds: u64, rounds: usize) -> Result<()> {
     measured
 }
 
-/// The suite's rate and the tool's, on one server process.
+/// The suite's rate and the tool's, on one server process. The server's CPU shows whether a
+/// difference comes from a client that cannot saturate it.
 fn pair(
     case: &Case,
     subject: Subject,
@@ -98,20 +102,26 @@ fn pair(
     timing: Timing,
     cores: &Cores,
     suite_first: bool,
-) -> Result<[f64; 2]> {
+) -> Result<[Sample; 2]> {
     let seating = cores.seat(case.plan.threads());
     let mut server = Process::start(serve_command(case, subject, timing)?, &seating)?;
     let port = server.read(Duration::ZERO)?;
-    let mut rates = [0.0; 2];
+    let mut samples: [Sample; 2] = Default::default();
     for suite in [suite_first, !suite_first] {
+        let before = server.ask("clocks")?;
         let rate = if suite {
             suite_rate(port, load, timing, !seating.shared)
         } else {
             tool_rate(port, load, timing)
         };
-        rates[usize::from(!suite)] = rate.map_err(|error| server.explain(error))?;
+        let rate = rate.map_err(|error| server.explain(error))?;
+        samples[usize::from(!suite)] = Sample {
+            rate,
+            ..Sample::default()
+        }
+        .between(before, server.ask("clocks")?);
     }
-    Ok(rates)
+    Ok(samples)
 }
 
 fn suite_rate(port: u16, load: Load, timing: Timing, spin: bool) -> Result<f64> {
@@ -166,17 +176,19 @@ fn parse_rate(report: &str) -> Option<f64> {
         .filter(|_| report.contains(" 0 failed, 0 errored"))
 }
 
-fn line(case: &Case, subject: Subject, protocol: Protocol, pairs: &[[f64; 2]]) -> Vec<String> {
-    let over = |read: fn(&[f64; 2]) -> f64| {
+fn line(case: &Case, subject: Subject, protocol: Protocol, pairs: &[[Sample; 2]]) -> Vec<String> {
+    let over = |read: fn(&[Sample; 2]) -> f64| {
         Ratio::among(pairs.iter().map(read).collect()).expect("there is a round")
     };
-    let ratio = over(|[suite, tool]| suite / tool);
+    let ratio = over(|[suite, tool]| suite.rate / tool.rate);
     vec![
         format!("{} {}", case.workload.name, case.size),
         subject.to_string(),
-        Metric::Rate.format(over(|pair| pair[0]).median),
+        Metric::Rate.format(over(|pair| pair[0].rate).median),
+        percent(over(|pair| pair[0].cpu).median),
         tool(protocol).to_owned(),
-        Metric::Rate.format(over(|pair| pair[1]).median),
+        Metric::Rate.format(over(|pair| pair[1].rate).median),
+        percent(over(|pair| pair[1].cpu).median),
         ratio.to_string(),
         if distance(ratio.median) <= AGREEMENT {
             "agree"

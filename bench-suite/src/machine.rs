@@ -1,7 +1,8 @@
 //! The machine, the build, and who runs on which core.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{fmt, fs};
+use std::time::{Duration, Instant};
+use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -134,6 +135,40 @@ impl Cores {
     }
 }
 
+impl Seating<'_> {
+    fn cores(&self) -> BTreeSet<usize> {
+        self.server.iter().chain(self.client).copied().collect()
+    }
+
+    /// The share of time for which a bare loop is held up, summed over the cores. That share of
+    /// any subject's requests is delayed by the machine itself.
+    pub fn stalled_share(&self, duration: Duration) -> Result<f64> {
+        const STALL: Duration = Duration::from_micros(100);
+        let watch = move |core| {
+            pin(&[core])?;
+            let start = Instant::now();
+            let (mut last, mut stalled) = (start, Duration::ZERO);
+            while last - start < duration {
+                let now = Instant::now();
+                if now - last > STALL {
+                    stalled += now - last;
+                }
+                last = now;
+            }
+            Ok(stalled.div_duration_f64(last - start))
+        };
+        let watchers: Vec<_> = self
+            .cores()
+            .into_iter()
+            .map(|core| thread::spawn(move || watch(core)))
+            .collect();
+        watchers
+            .into_iter()
+            .map(|watcher| watcher.join().expect("the loop does not panic"))
+            .sum()
+    }
+}
+
 /// The kernel's count of clock ticks on a measurement's cores, at one moment.
 pub struct Ticks {
     /// For one core.
@@ -149,7 +184,7 @@ impl Ticks {
                 .map(|field| field.parse().unwrap_or(0.0))
                 .collect()
         };
-        let cores: BTreeSet<_> = seating.server.iter().chain(seating.client).collect();
+        let cores = seating.cores();
         let system = fs::read_to_string("/proc/stat")?;
         let (mut total, mut idle) = (0.0, 0.0);
         for core in &cores {

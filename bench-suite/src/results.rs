@@ -25,6 +25,9 @@ pub struct Run {
     pub warm_up_seconds: f64,
     pub duration_seconds: f64,
     pub rounds: usize,
+    /// The share of time for which the machine held up a bare loop, just before the run.
+    #[serde(default)]
+    pub stalled_share: f64,
 }
 
 /// One workload at one size.

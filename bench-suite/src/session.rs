@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -124,7 +125,10 @@ pub fn measure(cases: &[Case], options: &RunOptions, launch: Launch) -> Result<(
         rounds: options.rounds,
         launch: &|case, subject| Ok(wrap(launch(case, subject)?, options.wrap.as_deref())),
     };
+    // Long enough to see what a kernel does once a second, unless the samples are much shorter.
+    let watch_for = (runner.timing.duration * 6).min(Duration::from_secs(2));
     let run = Run {
+        stalled_share: runner.cores.seat(1).stalled_share(watch_for)?,
         machine: Machine::describe(&runner.cores)?,
         warm_up_seconds: runner.timing.warm_up.as_secs_f64(),
         duration_seconds: runner.timing.duration.as_secs_f64(),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use self::tables::Table;
+pub use self::tables::{Table, percent};
 use crate::results::Results;
 
 const HOW_TO_READ: &str = "Ratios say how many times better than the better of tokio's flavours (*): the median of \
@@ -103,8 +103,10 @@ fn methods(results: &Results) -> Vec<String> {
     let describe = |run: &crate::results::Run| {
         let (rounds, duration, warm_up) = (run.rounds, run.duration_seconds, run.warm_up_seconds);
         format!(
-            "{rounds} × {duration} s after {warm_up} s of warm-up, on {}.",
-            run.machine
+            "{rounds} × {duration} s after {warm_up} s of warm-up, on {}. \
+             The machine itself stalled for {:.1}% of the time.",
+            run.machine,
+            run.stalled_share * 100.0
         )
     };
     let mut lines: Vec<_> = results.runs.iter().map(describe).collect();

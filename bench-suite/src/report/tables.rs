@@ -2,7 +2,7 @@
 
 use comfy_table::presets::{ASCII_MARKDOWN, NOTHING};
 
-use crate::analysis::{Outcome, Verdict};
+use crate::analysis::{Outcome, Verdict, distance};
 use crate::results::{Goal, Metric, Row};
 use crate::subject::Subject;
 
@@ -55,13 +55,11 @@ pub fn summary(rows: &[Row]) -> Table {
         let mut cells = vec![row.title(), row.metric.label().to_owned()];
         cells.push(
             row.baseline()
-                .map(|tokio| row.metric.format(row.figure(tokio)))
+                .map(|tokio| result(row, tokio))
                 .unwrap_or_default(),
         );
         for flavour in FLAVOURS {
-            let figure = measured
-                .contains(&flavour)
-                .then(|| row.metric.format(row.figure(flavour)));
+            let figure = measured.contains(&flavour).then(|| result(row, flavour));
             cells.extend([figure.unwrap_or_default(), comparison(row, flavour)]);
         }
         let shares: Vec<_> = measured
@@ -112,10 +110,12 @@ pub fn details(rows: &[Row]) -> Table {
                     String::new()
                 }
             };
+            let percentile =
+                |metric: Metric, at| labelled(metric, metric.format(latencies.micros_at(at)));
             let other_percentile = match row.metric {
                 _ if latencies.count() == 0 => String::new(),
-                Metric::P99 => labelled(Metric::P50, latencies.micros_at(0.5)),
-                _ => labelled(Metric::P99, latencies.micros_at(0.99)),
+                Metric::P99 => percentile(Metric::P50, 0.5),
+                _ => percentile(Metric::P99, 0.99),
             };
             lines.push(vec![
                 titles.next().unwrap_or_default(),
@@ -127,7 +127,7 @@ pub fn details(rows: &[Row]) -> Table {
                         ""
                     }
                 ),
-                labelled(row.metric, row.figure(subject)),
+                labelled(row.metric, result(row, subject)),
                 comparison(row, subject),
                 other_percentile,
                 row.background_share(subject)
@@ -240,13 +240,27 @@ fn name(goal: Goal, metric: Metric) -> String {
     }
 }
 
-fn labelled(metric: Metric, value: f64) -> String {
-    match metric {
-        Metric::P50 | Metric::P99 => format!("{} {}", metric.label(), metric.format(value)),
-        _ => metric.format(value),
+/// The row's figure, and the median round's too where a few rounds have moved it far from that.
+fn result(row: &Row, subject: Subject) -> String {
+    let (figure, typical) = (
+        row.figure(subject),
+        row.typical(subject, |sample| row.metric.of(sample)),
+    );
+    let [merged, median] = [figure, typical].map(|value| row.metric.format(value));
+    if distance(row.metric.advantage(figure, typical)) > 2.0 {
+        format!("{merged} (median round {median})")
+    } else {
+        merged
     }
 }
 
-fn percent(share: f64) -> String {
+fn labelled(metric: Metric, figure: String) -> String {
+    match metric {
+        Metric::P50 | Metric::P99 => format!("{} {figure}", metric.label()),
+        _ => figure,
+    }
+}
+
+pub fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
