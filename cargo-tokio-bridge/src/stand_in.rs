@@ -13,8 +13,8 @@ use crate::folder::{self, Files};
 /// The package name, and the folder, of the copy of tokio.
 pub const STOCK: &str = "tokio-stock";
 
-/// tokio's own `#[main]` and `#[test]` already name the stand-in, so it does without these.
-const MACROS: &str = "tokio-bridge-macros";
+/// What the bridge uses only under its own name. tokio's own attributes already name the stand-in.
+const UNUSED: [&str; 2] = ["tokio-bridge-macros", "futures-io"];
 
 const NOTICE: &str = "\
 # Written by `cargo tokio-bridge on`, which overwrites edits. Commit this folder.
@@ -116,7 +116,7 @@ fn stand_in_manifest(tokio: &Package) -> DocumentMut {
     manifest["package"]["version"] = value(tokio.version.to_string());
     manifest["package"]["build"] = value("build.rs");
     for dependencies in bundled::dependency_tables(&mut manifest) {
-        dependencies.remove(MACROS);
+        dependencies.retain(|name, _| !UNUSED.contains(&name));
     }
     let dependencies = &mut manifest["dependencies"];
     dependencies[LOOP]["path"] = value(LOOP);
@@ -148,9 +148,9 @@ fn features(bridge: &Item, tokio: &Package) -> Table {
             enabled.extend(implied.cloned());
         }
         // The bridge may forward a feature that this tokio is too old to have.
-        enabled.retain(|feature| match feature.strip_prefix("tokio/") {
-            Some(forwarded) => tokio.features.contains_key(forwarded),
-            None => !feature.contains(MACROS),
+        enabled.retain(|feature| {
+            let forwarded = feature.strip_prefix("tokio/");
+            forwarded.is_none_or(|name| tokio.features.contains_key(name))
         });
         value(Array::from_iter(enabled))
     };
