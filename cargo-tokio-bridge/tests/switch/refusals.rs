@@ -92,3 +92,23 @@ fn status_with_the_folder_left_uncommitted() {
     project.assert_refuses("status", "which is missing");
     assert_says(&project.switch("on"), "in place of tokio 1.50.0");
 }
+
+#[test]
+fn an_interrupt_after_the_folder_is_written() {
+    let project = locked_to("1.50.0");
+    let interrupting_cargo = format!(
+        "#!/bin/sh\n[ ! -d tokio-bridge ] || kill -INT $PPID\nexec '{}' \"$@\"\n",
+        env!("CARGO")
+    );
+    project.write("../cargo", &interrupting_cargo);
+    project.run("chmod", "", "+x ../cargo").unwrap();
+    let tool = env!("CARGO_BIN_EXE_cargo-tokio-bridge");
+    project.write(
+        "../on",
+        &format!("CARGO=../cargo exec '{tool}' tokio-bridge on"),
+    );
+
+    let before = project.snapshot();
+    assert_says(&project.run("sh", "", "../on").unwrap_err(), "interrupted");
+    assert_eq!(project.snapshot(), before);
+}

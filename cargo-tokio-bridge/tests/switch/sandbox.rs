@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use cargo_metadata::{DependencyKind, MetadataCommand};
@@ -132,7 +132,7 @@ impl Sandbox {
 
     /// Runs a program, and returns its output if it succeeds and its errors if not.
     pub fn run(&self, program: &str, folder: &str, arguments: &str) -> Result<String, String> {
-        let output = Command::new(Path::new(program))
+        let output = Command::new(program)
             .args(arguments.split(' '))
             .current_dir(self.path(folder))
             .env("CARGO_HOME", self.root.path().join("cargo-home"))
