@@ -30,8 +30,25 @@ impl Budget {
     #[inline]
     pub(super) fn io_time(&self, ratio: IoRatio) -> Duration {
         let ratio = i64::from(ratio.get());
-        let repayable = ((CAP - self.credit) * ratio).checked_div(100 - ratio);
-        duration(repayable.unwrap_or(MAX_IO).clamp(FLOOR, MAX_IO))
+        match ((CAP - self.credit) * ratio).checked_div(100 - ratio) {
+            Some(repayable) => duration(repayable.clamp(FLOOR, MAX_IO)),
+            None => self.against_untimed_tasks(MAX_IO),
+        }
+    }
+
+    /// How long due timers may run.
+    #[inline]
+    pub(super) fn due_time(&self, ratio: IoRatio) -> Duration {
+        if ratio.get() == 100 {
+            self.against_untimed_tasks(nanos(DUE_TIME))
+        } else {
+            DUE_TIME
+        }
+    }
+
+    /// At ratio 100 tasks take what time they like, so a fixed limit would starve the other lanes.
+    fn against_untimed_tasks(&self, limit: i64) -> Duration {
+        duration(limit.max(self.last_spent.saturating_mul(100)))
     }
 
     /// How long tasks may run after `io_time` of I/O, or `None` while they repay an overrun.

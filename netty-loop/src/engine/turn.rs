@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::budget::{Budget, DUE_TIME};
+use super::budget::Budget;
 use super::control::Control;
 use super::driver::{Driver, Lane};
 use super::select::{Fault, Select, rebuild};
@@ -89,9 +89,10 @@ impl Turn {
         let due_start = self
             .slicer
             .run(driver, control, Lane::Io, io_start, io_limit)?;
-        let io_end =
-            self.slicer
-                .run(driver, control, Lane::Due, due_start, Limit::Time(DUE_TIME))?;
+        let due_limit = Limit::Time(self.budget.due_time(ratio));
+        let io_end = self
+            .slicer
+            .run(driver, control, Lane::Due, due_start, due_limit)?;
         let io_time = io_end.saturating_duration_since(io_start);
         counters.io_time.add_time(io_time);
 

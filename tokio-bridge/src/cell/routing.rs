@@ -14,13 +14,27 @@ const HOPS: u8 = 8;
 const HEIRS: u8 = 4;
 /// How many, in a chain from a socket, may still go to the time-capped lane: one read of an HTTP/2
 /// connection can start dozens of requests.
-const LESSER_HEIRS: u8 = 32;
+const LESSER_HEIRS: u8 = 64;
 const LESSER_HOPS: u8 = 2;
 
 /// Polls this long are background work, unless a request is waiting for them.
 const COSTLY: Duration = Duration::from_micros(10);
 /// Polls this long are background work whoever is waiting.
 const HEAVY: Duration = Duration::from_micros(100);
+
+impl Ticket {
+    /// Whether the task is one of a burst too large for the I/O lane.
+    #[inline]
+    pub(crate) fn is_lesser_heir(self) -> bool {
+        self.from_socket && self.lane == Lane::Due
+    }
+
+    /// Whether the task has its lane from another task, and not from the selector.
+    #[inline]
+    pub(crate) fn is_heir(self) -> bool {
+        self.lane == Lane::Io && self.hops < HOPS
+    }
+}
 
 const SOCKET: Ticket = Ticket {
     lane: Lane::Io,

@@ -5,7 +5,7 @@
 //! and clearing does nothing if the tick has moved, so a newer event survives.
 
 use std::io;
-use std::sync::Mutex;
+
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::Waker;
@@ -14,7 +14,7 @@ use slab::Slab;
 use tokio::io::Ready;
 
 use super::readiness::{self, Bits, DEAD, Direction, PERMANENT, ReadyEvent};
-use crate::util::{SHUTTING_DOWN, lock, refresh};
+use crate::util::{SHUTTING_DOWN, ShortLock, refresh};
 
 const TICK_SHIFT: u32 = Bits::BITS;
 
@@ -37,7 +37,7 @@ struct Waiters {
 #[derive(Debug, Default)]
 pub(crate) struct Source {
     state: AtomicU64,
-    waiters: Mutex<Waiters>,
+    waiters: ShortLock<Waiters>,
 }
 
 impl Source {
@@ -56,7 +56,7 @@ impl Source {
         key: WaiterKey<'_>,
         waker: &Waker,
     ) -> Option<ReadyEvent> {
-        let mut waiters = lock(&self.waiters);
+        let mut waiters = self.waiters.lock();
         let slot = match key {
             WaiterKey::Slot(direction) => &mut waiters.slots[direction as usize],
             WaiterKey::Own(key) => {
@@ -74,12 +74,12 @@ impl Source {
     }
 
     pub(crate) fn forget(&self, key: usize) {
-        let _dropped_unlocked = lock(&self.waiters).own.try_remove(key);
+        let _dropped_unlocked = self.waiters.lock().own.try_remove(key);
     }
 
     /// How many tasks are waiting.
     pub(crate) fn waiting(&self) -> usize {
-        let waiters = lock(&self.waiters);
+        let waiters = self.waiters.lock();
         let own = waiters.own.iter().filter(|(_, (_, waker))| waker.is_some());
         waiters.slots.iter().flatten().count() + own.count()
     }
@@ -102,7 +102,7 @@ impl Source {
     pub(super) fn report(&self, bits: Bits, woken: &mut Vec<Waker>) {
         let advance = |state: u64| Some(state.wrapping_add(1 << TICK_SHIFT) | u64::from(bits));
         let _ = self.state.fetch_update(AcqRel, Acquire, advance);
-        let mut waiters = lock(&self.waiters);
+        let mut waiters = self.waiters.lock();
         for direction in [Direction::Read, Direction::Write] {
             if bits & ReadyEvent::promising(direction.interest()) != 0 {
                 woken.extend(waiters.slots[direction as usize].take());
@@ -117,13 +117,13 @@ impl Source {
 
     /// Ends every wait, now and later, with `cause` or else with the error of a shutdown.
     pub(crate) fn kill(&self, cause: Option<&io::Error>, woken: &mut Vec<Waker>) {
-        lock(&self.waiters).lost_to = cause.and_then(io::Error::raw_os_error);
+        self.waiters.lock().lost_to = cause.and_then(io::Error::raw_os_error);
         self.report(DEAD, woken);
     }
 
     #[cold]
     pub(crate) fn cause_of_death(&self) -> io::Error {
-        let lost_to = lock(&self.waiters).lost_to;
+        let lost_to = self.waiters.lock().lost_to;
         lost_to.map_or_else(
             || io::Error::other(SHUTTING_DOWN),
             io::Error::from_raw_os_error,

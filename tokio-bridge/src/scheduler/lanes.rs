@@ -16,6 +16,8 @@ pub(crate) struct Lanes {
     queues: [VecDeque<Runnable>; 3],
     yielded: VecDeque<Runnable>,
     polls_since_release: usize,
+    /// How far into the due lane its last lesser heir is.
+    burst_left: usize,
     /// Everything shares the task lane, so that the order does not depend on timing.
     single_file: bool,
 }
@@ -32,9 +34,15 @@ impl Lanes {
         } else {
             let lane = if self.single_file {
                 Lane::Task
+            } else if self.burst_left > 0 && ticket.is_heir() {
+                // A connection that overtook the rest of its own burst would write once for each.
+                Lane::Due
             } else {
                 ticket.lane
             };
+            if lane == Lane::Due && ticket.is_lesser_heir() {
+                self.burst_left = self.queues[Lane::Due as usize].len() + 1;
+            }
             self.queues[lane as usize].push_back(task);
         }
     }
@@ -43,6 +51,9 @@ impl Lanes {
     pub(crate) fn pop(&mut self, lane: Lane) -> Option<Runnable> {
         let task = self.queues[lane as usize].pop_front()?;
         self.polls_since_release += 1;
+        self.burst_left = self
+            .burst_left
+            .saturating_sub(usize::from(lane == Lane::Due));
         Some(task)
     }
 
@@ -81,6 +92,7 @@ impl Lanes {
     pub(super) fn split(&mut self) -> Vec<Runnable> {
         let mut taken = Vec::with_capacity(self.len() / 2);
         let mut seen = 0;
+        self.burst_left = 0;
         for queue in self.queues.iter_mut().chain([&mut self.yielded]) {
             seen += queue.len();
             let keep = queue.len() - (seen / 2 - taken.len());
