@@ -174,7 +174,9 @@ impl Driver for LoopDriver<'_> {
     fn admit(&mut self, now: Instant) {
         if self.waiter.take_resumed() {
             (self.polls, self.resumed_at) = (0, now);
-            if now.saturating_duration_since(self.last_turn_end) >= REAL_BREAK {
+            let had_a_break = now.saturating_duration_since(self.last_turn_end) >= REAL_BREAK;
+            self.waiter.expects_events = !had_a_break;
+            if had_a_break {
                 self.busy_since = now;
             }
         }
@@ -183,6 +185,7 @@ impl Driver for LoopDriver<'_> {
         self.seat.lanes(|lanes| {
             lanes.begin_turn(group.is_paused());
             event_loop.inbox().take_all(submitted);
+            self.waiter.expects_tasks = submitted.len() > 1;
             submitted.drain(..).for_each(|task| lanes.push(task));
             event_loop.publish_depths(lanes);
             ((), Then::Stay)

@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use netty_loop::engine::{Control, Polled};
 
@@ -13,6 +13,9 @@ use crate::scheduler::{Seat, Then};
 
 /// After this many waits that ended at once, the selector may be spinning, and real tokio gets a turn.
 const UNBROKEN_WAITS: u32 = 64;
+
+/// How long a loop stays up for a thread that is feeding it: about what one signal costs that thread.
+const LINGER: Duration = Duration::from_micros(2);
 
 pub(super) const SIGNALLED: Polled = Polled {
     live: 0,
@@ -32,6 +35,10 @@ pub(super) struct Waiter<'a> {
     seat: &'a Seat,
     unbroken_waits: u32,
     resumed: bool,
+    /// The last wait ended almost at once, so the selector may well have something already.
+    pub(super) expects_events: bool,
+    /// The last turn found several tasks from other threads, so more are probably on their way.
+    pub(super) expects_tasks: bool,
 }
 
 impl<'a> Waiter<'a> {
@@ -40,6 +47,8 @@ impl<'a> Waiter<'a> {
             seat,
             unbroken_waits: 0,
             resumed: false,
+            expects_events: false,
+            expects_tasks: false,
         }
     }
 
@@ -73,6 +82,18 @@ impl<'a> Waiter<'a> {
             return Ok(SIGNALLED);
         }
         let (group, event_loop) = (&self.seat.group, self.seat.event_loop());
+        if self.expects_tasks {
+            let start = Instant::now();
+            while start.elapsed() < LINGER {
+                std::hint::spin_loop();
+            }
+        }
+        if self.expects_events || event_loop.control.is_woken() {
+            let polled = event_loop.poller.poll_now(woken)?;
+            if polled != Polled::default() || event_loop.control.is_woken() {
+                return Ok(polled);
+            }
+        }
         let mut real_timer = pin!(None);
         if let Some(deadline) = deadline
             && !((group.multi_thread || clock_is_real()) && event_loop.poller.arm(deadline)?)

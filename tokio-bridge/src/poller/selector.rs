@@ -154,10 +154,7 @@ impl Poller {
             let polled = collect(sources, woken)?;
             // An entry that nothing owns may be level-triggered. It makes no new edge out here, so
             // only polling again reveals it, to be counted and cured.
-            let may_spin = polled.unknown > 0;
-            // Several events at once mean load, under which asking again beats going through real tokio.
-            let expects_more = polled.live > 1 || polled.full || polled.interrupted;
-            if !may_spin && !expects_more {
+            if !polled.full && !polled.interrupted && polled.unknown == 0 {
                 readiness.clear_ready();
             }
             if polled != Polled::default() {
