@@ -24,8 +24,9 @@ const END_STREAM: u8 = 1;
 const ACKNOWLEDGE: u8 = 1;
 const END_HEADERS: u8 = 4;
 
-/// Header blocks in HPACK, from its static table and unindexed literals.
-const GET: &[u8] = b"\x82\x86\x84\x01\x09localhost";
+/// Header blocks in HPACK, from its static table and unindexed literals. The GET has a user agent,
+/// as real clients' requests and h2load's have.
+const GET: &[u8] = b"\x82\x86\x84\x01\x09localhost\x0f\x2b\x0bbench-suite";
 const CALL: &[u8] =
     b"\x83\x86\x04\x14/bench.Greeter/Greet\x01\x09localhost\x0f\x10\x10application/grpc\x00\x02te\x08trailers";
 const STATUS_200: u8 = 0x88;
