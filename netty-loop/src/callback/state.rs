@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
@@ -95,7 +95,7 @@ pub(super) struct TimerState {
     pub(super) handle: Handle,
     pub(super) pending: AtomicBool,
     /// The two halves of its key in the heap. Only the loop's thread touches them.
-    pub(super) slot: AtomicUsize,
+    pub(super) slot: AtomicU32,
     pub(super) sequence: AtomicU64,
 }
 

@@ -11,7 +11,7 @@ const FAR_FUTURE: Duration = Duration::from_secs(30 * 365 * 86_400);
 /// A wider heap is shallower, and one node's children share cache lines.
 const CHILDREN: usize = 4;
 
-/// An empty heap with room for more timers than this gives its memory back.
+/// An empty set with room for more timers than this gives its memory back.
 const KEPT_CAPACITY: usize = 4096;
 
 /// `start + delay`, saturating at about thirty years.
@@ -23,87 +23,109 @@ pub fn deadline_after(start: Instant, delay: Duration) -> Instant {
 /// Names one timer. It matches nothing once that timer has fired or been cancelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TimerKey {
-    pub(crate) slot: usize,
+    pub(crate) slot: u32,
     pub(crate) sequence: NonZeroU64,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Node {
-    nanos: u64,
-    key: TimerKey,
-}
+/// (deadline, insertion), in the order in which timers fire.
+type Order = (u64, NonZeroU64);
 
-impl Node {
-    #[inline]
-    fn order(&self) -> (u64, NonZeroU64) {
-        (self.nanos, self.key.sequence)
-    }
+/// No slot: an end of the run.
+const NONE: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug)]
+enum Place {
+    Run { earlier: u32, later: u32 },
+    Heap(u32),
 }
 
 #[derive(Debug)]
 struct Slot<T> {
-    position: usize,
+    order: Order,
+    place: Place,
     value: T,
 }
 
-/// A heap of timers in (deadline, insertion) order, from which any can be removed at once.
+/// Timers in (deadline, insertion) order, from which any can be removed at once.
+///
+/// Timeouts of one length arrive already in order, so they go in a linked run, where adding and
+/// cancelling take constant time. A timer that a later arrival undercuts moves to a heap.
 #[derive(Debug)]
 pub struct Timers<T> {
     origin: Instant,
-    heap: Vec<Node>,
     slots: Slab<Slot<T>>,
+    run_first: u32,
+    run_last: u32,
+    heap: Vec<(Order, u32)>,
     next_sequence: NonZeroU64,
 }
 
 impl<T> Timers<T> {
-    /// An empty heap. Deadlines before `origin` count as `origin`.
+    /// No timers. Deadlines before `origin` count as `origin`.
     pub fn new(origin: Instant) -> Self {
         Self {
             origin,
-            heap: Vec::new(),
             slots: Slab::new(),
+            run_first: NONE,
+            run_last: NONE,
+            heap: Vec::new(),
             next_sequence: NonZeroU64::MIN,
         }
     }
 
     /// Adds a timer.
+    ///
+    /// # Panics
+    ///
+    /// If 2³² − 1 timers are pending.
     #[inline]
     pub fn insert(&mut self, deadline: Instant, value: T) -> TimerKey {
-        let position = self.heap.len();
-        let slot = self.slots.insert(Slot { position, value });
-        let key = TimerKey {
-            slot,
-            sequence: self.next_sequence,
-        };
+        let order = (self.nanos(deadline), self.next_sequence);
         self.next_sequence = self.next_sequence.saturating_add(1);
-        let node = Node {
-            nanos: self.nanos(deadline),
-            key,
-        };
-        self.heap.push(node);
-        self.sift_up(position, node);
-        key
+        assert!(self.slots.len() < NONE as usize, "too many timers");
+        let slot = self.slots.insert(Slot {
+            order,
+            place: Place::Heap(NONE),
+            value,
+        }) as u32;
+        if self.undercuts_run(order) {
+            // Otherwise one far deadline would send every later timer to the heap.
+            let last = self.run_last;
+            self.take_out(last);
+            self.push_on_heap(last);
+        }
+        if self.undercuts_run(order) {
+            self.push_on_heap(slot);
+        } else {
+            let earlier = self.run_last;
+            self.slot(slot).place = Place::Run {
+                earlier,
+                later: NONE,
+            };
+            self.link(earlier, slot);
+            self.run_last = slot;
+        }
+        TimerKey {
+            slot,
+            sequence: order.1,
+        }
     }
 
     /// The value of a timer that is still pending.
     #[inline]
     pub fn get_mut(&mut self, key: TimerKey) -> Option<&mut T> {
-        let slot = self.slots.get_mut(key.slot)?;
-        (self.heap[slot.position].key == key).then_some(&mut slot.value)
+        let slot = self.slots.get_mut(key.slot as usize)?;
+        (slot.order.1 == key.sequence).then_some(&mut slot.value)
     }
 
     /// Cancels a timer, and returns its value if it was still pending.
     #[inline]
     pub fn remove(&mut self, key: TimerKey) -> Option<T> {
         self.get_mut(key)?;
-        let Slot { position, value } = self.slots.remove(key.slot);
-        let last = self.heap.pop()?;
-        if position < self.heap.len() {
-            let position = self.sift_down(position, last);
-            self.sift_up(position, last);
-        } else if self.heap.is_empty() && self.heap.capacity() > KEPT_CAPACITY {
-            self.heap = Vec::new();
-            self.slots = Slab::new();
+        self.take_out(key.slot);
+        let value = self.slots.remove(key.slot as usize).value;
+        if self.slots.is_empty() && self.slots.capacity() > KEPT_CAPACITY {
+            (self.slots, self.heap) = (Slab::new(), Vec::new());
         }
         Some(value)
     }
@@ -111,19 +133,20 @@ impl<T> Timers<T> {
     /// Removes the earliest timer if its deadline is `now` or before.
     #[inline]
     pub fn pop_due(&mut self, now: Instant) -> Option<T> {
-        let first = *self.heap.first()?;
-        (first.nanos <= self.nanos(now)).then(|| self.remove(first.key))?
+        let ((nanos, sequence), slot) = self.first()?;
+        (nanos <= self.nanos(now)).then(|| self.remove(TimerKey { slot, sequence }))?
     }
 
     /// The earliest deadline.
     #[inline]
     pub fn next_deadline(&self) -> Option<Instant> {
-        Some(self.origin + Duration::from_nanos(self.heap.first()?.nanos))
+        let ((nanos, _), _) = self.first()?;
+        Some(self.origin + Duration::from_nanos(nanos))
     }
 
     /// Removes every timer, in no particular order.
     pub fn drain(&mut self) -> impl Iterator<Item = T> + use<T> {
-        self.heap = Vec::new();
+        (self.heap, self.run_first, self.run_last) = (Vec::new(), NONE, NONE);
         std::mem::take(&mut self.slots)
             .into_iter()
             .map(|(_, slot)| slot.value)
@@ -131,12 +154,12 @@ impl<T> Timers<T> {
 
     /// How many timers are pending.
     pub fn len(&self) -> usize {
-        self.heap.len()
+        self.slots.len()
     }
 
     /// Whether no timer is pending.
     pub fn is_empty(&self) -> bool {
-        self.heap.is_empty()
+        self.slots.is_empty()
     }
 
     #[inline]
@@ -145,29 +168,89 @@ impl<T> Timers<T> {
         u64::try_from(nanos).unwrap_or(u64::MAX)
     }
 
-    /// Stores `node` at the vacant `position`, or as far above it as the order requires.
     #[inline]
-    fn sift_up(&mut self, mut position: usize, node: Node) {
-        while position > 0 {
-            let parent = (position - 1) / CHILDREN;
-            if self.heap[parent].order() < node.order() {
-                break;
-            }
-            self.place(position, self.heap[parent]);
-            position = parent;
-        }
-        self.place(position, node);
+    fn slot(&mut self, slot: u32) -> &mut Slot<T> {
+        &mut self.slots[slot as usize]
     }
 
-    /// Moves the vacancy at `position` down until no child precedes `node`, and returns where it
-    /// is.
-    fn sift_down(&mut self, mut position: usize, node: Node) -> usize {
+    #[inline]
+    fn first(&self) -> Option<(Order, u32)> {
+        let of_run = self
+            .slots
+            .get(self.run_first as usize)
+            .map(|slot| (slot.order, self.run_first));
+        of_run.into_iter().chain(self.heap.first().copied()).min()
+    }
+
+    #[inline]
+    fn undercuts_run(&self, order: Order) -> bool {
+        self.slots
+            .get(self.run_last as usize)
+            .is_some_and(|last| order < last.order)
+    }
+
+    /// Makes two slots neighbours in the run. Either may be [`NONE`].
+    #[inline]
+    fn link(&mut self, first: u32, second: u32) {
+        match self
+            .slots
+            .get_mut(first as usize)
+            .map(|slot| &mut slot.place)
+        {
+            Some(Place::Run { later, .. }) => *later = second,
+            _ => self.run_first = second,
+        }
+        match self
+            .slots
+            .get_mut(second as usize)
+            .map(|slot| &mut slot.place)
+        {
+            Some(Place::Run { earlier, .. }) => *earlier = first,
+            _ => self.run_last = first,
+        }
+    }
+
+    /// Takes a slot out of the run or the heap.
+    #[inline]
+    fn take_out(&mut self, slot: u32) {
+        match self.slot(slot).place {
+            Place::Run { earlier, later } => self.link(earlier, later),
+            Place::Heap(position) => {
+                if let Some(last) = self.heap.pop().filter(|&(_, last)| last != slot) {
+                    let position = self.sift_down(position as usize, last.0);
+                    self.sift_up(position, last);
+                }
+            }
+        }
+    }
+
+    fn push_on_heap(&mut self, slot: u32) {
+        let node = (self.slot(slot).order, slot);
+        self.heap.push(node);
+        self.sift_up(self.heap.len() - 1, node);
+    }
+
+    /// Stores `node` at the vacant `position`, or as far above it as the order requires.
+    fn sift_up(&mut self, mut position: usize, node: (Order, u32)) {
+        while position > 0 {
+            let parent = (position - 1) / CHILDREN;
+            if self.heap[parent] < node {
+                break;
+            }
+            self.put(position, self.heap[parent]);
+            position = parent;
+        }
+        self.put(position, node);
+    }
+
+    /// Moves the vacancy at `position` down until no child precedes `order`, and returns where it is.
+    fn sift_down(&mut self, mut position: usize, order: Order) -> usize {
         loop {
             let first = position * CHILDREN + 1;
             let children = first..self.heap.len().min(first + CHILDREN);
-            match children.min_by_key(|&child| self.heap[child].order()) {
-                Some(child) if self.heap[child].order() < node.order() => {
-                    self.place(position, self.heap[child]);
+            match children.min_by_key(|&child| self.heap[child].0) {
+                Some(child) if self.heap[child].0 < order => {
+                    self.put(position, self.heap[child]);
                     position = child;
                 }
                 _ => return position,
@@ -175,10 +258,9 @@ impl<T> Timers<T> {
         }
     }
 
-    #[inline]
-    fn place(&mut self, position: usize, node: Node) {
+    fn put(&mut self, position: usize, node: (Order, u32)) {
         self.heap[position] = node;
-        self.slots[node.key.slot].position = position;
+        self.slot(node.1).place = Place::Heap(position as u32);
     }
 }
 
@@ -187,7 +269,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_heap_agrees_with_a_sorted_list() {
+    fn the_order_agrees_with_a_sorted_list() {
         let origin = Instant::now();
         for seed in 0..40 {
             let mut random = fastrand::Rng::with_seed(seed);
@@ -222,13 +304,12 @@ mod tests {
     }
 
     #[test]
-    fn an_emptied_heap_gives_back_memory_above_its_cap() {
+    fn an_emptied_set_gives_back_memory_above_its_cap() {
         let now = Instant::now();
         for (count, kept) in [(KEPT_CAPACITY, KEPT_CAPACITY), (KEPT_CAPACITY + 1, 0)] {
             let mut timers = Timers::new(now);
             let keys: Vec<_> = (0..count).map(|_| timers.insert(now, ())).collect();
             keys.iter().for_each(|&key| timers.remove(key).unwrap());
-            assert_eq!(timers.heap.capacity(), kept);
             assert_eq!(timers.slots.capacity(), kept);
             timers.insert(now, ());
             assert!(keys.iter().all(|&key| timers.remove(key).is_none()));

@@ -2,12 +2,10 @@
 //!
 //! Thread identity would not do: real tokio tasks run on the same threads while the loop waits.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use scoped_tls_hkt::scoped_thread_local;
 
 use super::baton::{Epoch, Then};
 use super::event_loop::EventLoop;
@@ -15,9 +13,10 @@ use super::group::Group;
 use super::lanes::Lanes;
 use crate::cell::Runnable;
 
-scoped_thread_local!(static SEAT: Seat);
-
 thread_local! {
+    /// Null, or the seat whose [`Seat::occupy`] is further up this thread's stack. Every spawn, wake
+    /// and timer reads it, and a scoped thread-local from a library took a tenth of their time.
+    static SEAT: Cell<*const Seat> = const { Cell::new(std::ptr::null()) };
     /// Nobody can take over a runtime's only loop, so its driver keeps the lanes here, with no lock.
     /// It is empty whenever no seat is occupied, and so needs no destructor.
     static BORROWED: RefCell<ManuallyDrop<Option<Box<Lanes>>>> = const { RefCell::new(ManuallyDrop::new(None)) };
@@ -54,10 +53,11 @@ impl Seat {
     /// Runs `body` with this as the thread's seat.
     #[inline]
     pub(crate) fn occupy<R>(&self, body: impl FnOnce() -> R) -> R {
-        /// Also holds what an outer seat has borrowed, if this runtime runs inside one of its polls.
-        struct Occupied<'a>(&'a Seat, Option<Box<Lanes>>);
+        /// Also holds an outer seat and its lanes, if this runtime runs inside one of its polls.
+        struct Occupied<'a>(&'a Seat, Option<Box<Lanes>>, *const Seat);
         impl Drop for Occupied<'_> {
             fn drop(&mut self) {
+                SEAT.set(self.2);
                 self.0.return_lanes();
                 BORROWED.with_borrow_mut(|borrowed| **borrowed = self.1.take());
             }
@@ -71,8 +71,8 @@ impl Seat {
             .flatten();
         let outer = BORROWED
             .with_borrow_mut(|borrowed| std::mem::replace(&mut **borrowed, lanes.flatten()));
-        let _occupied = Occupied(self, outer);
-        SEAT.set(self, body)
+        let _occupied = Occupied(self, outer, SEAT.replace(self));
+        body()
     }
 
     fn return_lanes(&self) {
@@ -168,12 +168,11 @@ impl Seat {
 
 /// Calls `body` with the seat that this thread occupies, if any.
 #[inline]
+#[allow(unsafe_code)]
 pub(crate) fn with<R>(body: impl FnOnce(Option<&Seat>) -> R) -> R {
-    if SEAT.is_set() {
-        SEAT.with(|seat| body((!seat.vacated.load(Relaxed)).then_some(seat)))
-    } else {
-        body(None)
-    }
+    // SAFETY: `occupy` borrows the seat for as long as the pointer is set, which outlasts this call.
+    let seat = unsafe { SEAT.get().as_ref() };
+    body(seat.filter(|seat| !seat.is_vacated()))
 }
 
 /// Calls `body` with the seat that this thread occupies, if it is one of `group`'s.
