@@ -284,3 +284,17 @@ fn a_yield_lets_a_chain_of_wakes_finish() {
         assert_eq!(last.try_recv(), Ok(7));
     });
 }
+
+#[test]
+fn a_yield_beside_a_local_set_lets_each_of_its_tasks_take_a_step() {
+    bridge_tests::for_each_flavor(|flavor| {
+        LocalSet::new().block_on(&flavor.runtime(), async {
+            let busy = Busy::default();
+            (0..20).for_each(|_| drop(spawn_local(busy.clone().work())));
+            for round in 1..=5 {
+                yield_now().await;
+                assert!(busy.0.load(Relaxed) >= 20 * round, "round {round}");
+            }
+        });
+    });
+}

@@ -88,3 +88,29 @@ fn a_backlog_goes_to_an_idle_loop() {
         assert_eq!(*loops_used.lock().unwrap(), HashSet::from([0, 1]));
     });
 }
+
+#[test]
+fn a_poll_that_outlasts_the_other_loop_at_shutdown_can_still_use_timers_and_sockets() {
+    watchdog("two loops", || {
+        let runtime = Flavor::MultiThread.runtime();
+        let (held_by_idle_task, swept) = std::sync::mpsc::channel::<()>();
+        let (started, has_started) = std::sync::mpsc::channel();
+        runtime.spawn(async move {
+            let _held = held_by_idle_task;
+            std::future::pending::<()>().await;
+        });
+        let last_poll = runtime.spawn(async move {
+            let (socket, _peer) = tokio_bridge::net::UnixStream::pair().unwrap();
+            started.send(()).unwrap();
+            swept.recv().unwrap_err();
+            // The other worker has cancelled the idle task; this is time for it to do any harm.
+            std::thread::sleep(Duration::from_millis(20));
+            assert!(futures::poll!(std::pin::pin!(socket.readable())).is_pending());
+            let sleep = tokio_bridge::time::sleep(Duration::from_secs(3600));
+            assert!(futures::poll!(std::pin::pin!(sleep)).is_pending());
+        });
+        has_started.recv().unwrap();
+        drop(runtime);
+        futures::executor::block_on(last_poll).unwrap();
+    });
+}

@@ -33,6 +33,8 @@ pub(crate) struct Polling {
     /// Live guards from `Handle::enter`, under which the polling loop is not the current runtime.
     pub(crate) entered: u8,
     pub(super) yielded: bool,
+    /// The future of `LocalSet::run_until` is being polled.
+    pub(super) hosts_set: bool,
     pub(super) used_socket: bool,
     /// The polled task was on a roster, and has ended.
     pub(super) retired: bool,
@@ -50,6 +52,7 @@ impl Polling {
         spawns: 0,
         entered: 0,
         yielded: false,
+        hosts_set: false,
         used_socket: false,
         retired: false,
         accepted: false,
@@ -100,11 +103,29 @@ pub(crate) fn with_own_budget<R>(body: impl FnOnce() -> R) -> R {
     body()
 }
 
-/// Notes that the polled task gives up its turn. Returns false if none of ours is being polled.
+/// Notes that the polled task gives up its turn. Returns false if real tokio is to resume it.
 #[inline]
 pub(crate) fn note_yield() -> bool {
     update(|polling| {
         polling.yielded = true;
-        matches!(polling.cause, Cause::Poll(_))
+        matches!(polling.cause, Cause::Poll(_)) && !polling.hosts_set
+    })
+}
+
+/// Polls the future of `LocalSet::run_until`, and says whether it yielded.
+///
+/// Real tokio resumes the set's tasks after a yield, so it resumes this future too, in step with them.
+pub(crate) fn as_host<R>(poll: impl FnOnce() -> R) -> (R, bool) {
+    let (was_host, had_yielded) = update(|polling| {
+        (
+            std::mem::replace(&mut polling.hosts_set, true),
+            std::mem::take(&mut polling.yielded),
+        )
+    });
+    let result = poll();
+    update(|polling| {
+        let yielded = polling.yielded;
+        (polling.hosts_set, polling.yielded) = (was_host, had_yielded || yielded);
+        (result, yielded)
     })
 }

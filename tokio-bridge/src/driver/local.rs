@@ -8,7 +8,7 @@ use std::future::poll_fn;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -17,7 +17,7 @@ use netty_loop::engine::{Control, Driver, Lane, Origin, Polled, Step, Turn};
 
 use super::wait::{SIGNALLED, listen};
 use crate::cell::{self, Header, JoinHandle, Kind, Owner, Roster, Runnable, Sequel, routing};
-use crate::scheduler::{Lanes, seat};
+use crate::scheduler::{Lanes, POLLS_PER_YIELD, seat};
 use crate::util::{ShortLock, contain};
 
 struct Shared {
@@ -28,6 +28,8 @@ struct Shared {
     has_runner: AtomicBool,
     closed: AtomicBool,
     polling: AtomicBool,
+    /// How many more tasks may run before the set's host, which has yielded, goes on.
+    owed_polls: AtomicUsize,
 }
 
 impl Shared {
@@ -89,6 +91,7 @@ impl LocalTasks {
             has_runner: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             polling: AtomicBool::new(false),
+            owed_polls: AtomicUsize::new(0),
         };
         Self {
             shared: Rc::new(Arc::new(shared)),
@@ -106,6 +109,15 @@ impl LocalTasks {
                 .ok()
                 .flatten(),
         )
+    }
+
+    /// Polls the future that the set runs beside. If that yields, as many tasks run as after any yield.
+    pub(crate) fn host<R>(&self, poll: impl FnOnce() -> R) -> R {
+        let (result, yielded) = cell::polling::as_host(poll);
+        self.shared
+            .owed_polls
+            .store(if yielded { POLLS_PER_YIELD } else { 0 }, Relaxed);
+        result
     }
 
     /// The future to spawn on the real set before [`spawn`](Self::spawn), unless one is running.
@@ -153,7 +165,9 @@ impl Runner {
         let mut turn = Turn::new(&Config::default(), shared.control.clone());
         while shared.roster.alive() > 0 {
             let _never_stopped = turn.run(&mut self, None).await;
-            if self.has_tasks() {
+            let is_owed =
+                shared.owed_polls.load(Relaxed) > 0 && shared.lanes.lock().has_unyielded();
+            if !is_owed && self.has_tasks() {
                 // Whatever polls the set gets to poll its selector.
                 tokio::task::yield_now().await;
             }
@@ -240,6 +254,9 @@ impl Driver for Runner {
             return Step::Empty;
         };
         let origin = task.metadata().origin;
+        shared
+            .owed_polls
+            .store(shared.owed_polls.load(Relaxed).saturating_sub(1), Relaxed);
         let _entered = self.0.enter();
         shared.polling.store(true, Relaxed);
         let sequel = cell::run(task);

@@ -19,6 +19,7 @@ pub(crate) fn start(group: &Arc<Group>) {
 /// Starts a driver that holds the baton of loop `index` as `epoch`.
 pub(super) fn spawn(group: &Arc<Group>, index: usize, epoch: Epoch) {
     group.drivers.fetch_add(1, SeqCst);
+    group.seated_drivers.fetch_add(1, SeqCst);
     // The poll that lost the loop may not end for a long time.
     group.loops[index].written.push_all();
     let tenure = Tenure(Seat::new(group.clone(), index, epoch));
@@ -34,6 +35,7 @@ pub(crate) fn hand_over(seat: &Seat) {
     if let Some(epoch) = seat.vacate() {
         spawn(&seat.group, seat.index, epoch);
     }
+    teardown::unseat(&seat.group);
 }
 
 /// Notices the end of a driver, which is the only sign that a stock runtime has shut down.
@@ -51,6 +53,9 @@ impl Drop for Tenure {
         let was_dropped_in_office = self.0.drives_loop();
         if was_dropped_in_office || group.is_closing() {
             teardown::sweep(group);
+        }
+        if !self.0.is_vacated() {
+            teardown::unseat(group);
         }
         if group.drivers.fetch_sub(1, SeqCst) == 1 {
             teardown::finish(group);

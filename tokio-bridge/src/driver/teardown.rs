@@ -4,17 +4,29 @@
 //! It queues the task as ever, and the drivers cancel what is queued as they end.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::SeqCst;
 
 use crate::cell;
 use crate::scheduler::Group;
 
-/// Cancels every task that is not being polled, and then closes the selectors and timers.
+/// Cancels every task that is not being polled.
 pub(super) fn sweep(group: &Group) {
     group.close();
     for event_loop in &group.loops {
         event_loop.roster.close();
     }
     cancel_queued(group);
+}
+
+/// Notes that a driver has ended or entered `block_in_place`. The last closes selectors and timers.
+///
+/// Closing them sooner would fail a poll that another worker is just finishing. Closing them later
+/// would leave a task that waits for them inside `block_in_place` waiting for ever.
+pub(super) fn unseat(group: &Group) {
+    if group.seated_drivers.fetch_sub(1, SeqCst) > 1 {
+        return;
+    }
+    group.shut_down.store(true, SeqCst);
     for event_loop in &group.loops {
         event_loop.poller.close();
         event_loop.timers.close();

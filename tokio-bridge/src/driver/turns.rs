@@ -12,13 +12,12 @@ use netty_loop::engine::{Driver, Lane, Polled, Step, Turn};
 use super::wait::Waiter;
 use crate::cell::polling::{self, Cause};
 use crate::cell::{self, Runnable, Sequel, Serial};
-use crate::scheduler::{EventLoop, Lanes, Seat, Then, share_backlog};
+use crate::scheduler::{EventLoop, Lanes, POLLS_PER_YIELD, Seat, Then, share_backlog};
 use crate::util::wake_all;
 
 /// How long a busy loop keeps its worker from real tokio's tasks, sockets and timers.
 const GIVE_WAY_AFTER: Duration = Duration::from_micros(100);
-/// The same by count, under a paused clock.
-const GIVE_WAY_AFTER_POLLS: u32 = 61;
+
 /// How long a loop is busy before it looks for an idle one, and then between looks.
 const SHARE_AFTER: Duration = Duration::from_micros(50);
 /// A wait shorter than this does not end a busy spell.
@@ -35,7 +34,7 @@ pub(super) struct LoopDriver<'a> {
     last_polled: Option<Serial>,
     sequel: Sequel,
     /// Polls since real tokio last had the worker, and when that was.
-    polls: u32,
+    polls: usize,
     resumed_at: Instant,
     busy_since: Instant,
     next_share: Instant,
@@ -78,7 +77,7 @@ impl<'a> LoopDriver<'a> {
             };
             let was_overdue = overdue;
             overdue = match group.is_paused() {
-                true => self.polls >= GIVE_WAY_AFTER_POLLS,
+                true => self.polls >= POLLS_PER_YIELD,
                 false => end.saturating_duration_since(self.resumed_at) >= GIVE_WAY_AFTER,
             };
             // With nothing queued, the coming wait will probably give way by itself.

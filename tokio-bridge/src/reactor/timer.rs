@@ -1,6 +1,7 @@
 //! One deadline, in the timers of the loop that polls it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Poll, Waker};
 
 use netty_loop::engine::TimerKey;
@@ -87,21 +88,12 @@ impl Timer {
         if is_pending {
             return Poll::Pending;
         }
-        assert!(
-            !self.group.is_closing() || self.survives_shutdown(),
-            "{SHUTTING_DOWN}"
-        );
+        assert!(!self.group.shut_down.load(SeqCst), "{SHUTTING_DOWN}");
         if self.group.is_paused() {
             self.disarm();
         }
         self.state = State::Fired;
         Poll::Ready(())
-    }
-
-    /// Tasks get one more poll at most once shutdown begins, and a timer that is due may serve it.
-    #[cold]
-    fn survives_shutdown(&self) -> bool {
-        crate::cell::polling::get().task.is_some() && self.has_passed()
     }
 
     fn has_passed(&self) -> bool {

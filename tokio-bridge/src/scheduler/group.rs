@@ -24,6 +24,10 @@ pub(crate) struct Group {
     pub(crate) multi_thread: bool,
     /// Driver tasks that have not been dropped, those that have lost their loop included.
     pub(crate) drivers: AtomicUsize,
+    /// Those of them that are not inside `block_in_place`.
+    pub(crate) seated_drivers: AtomicUsize,
+    /// The selectors and timers are closed, or about to be.
+    pub(crate) shut_down: AtomicBool,
     pub(crate) watcher: OnceLock<Thread>,
     pub(crate) watcher_asleep: AtomicBool,
     closing: AtomicBool,
@@ -43,6 +47,8 @@ impl Group {
             real,
             settings,
             drivers: AtomicUsize::new(0),
+            seated_drivers: AtomicUsize::new(0),
+            shut_down: AtomicBool::new(false),
             watcher: OnceLock::new(),
             watcher_asleep: AtomicBool::new(false),
             closing: AtomicBool::new(false),
@@ -61,7 +67,7 @@ impl Group {
         let _context = self.real.enter();
         for (index, event_loop) in self.loops.iter().enumerate() {
             event_loop.poller.open()?;
-            if self.is_closing() {
+            if self.shut_down.load(SeqCst) {
                 event_loop.poller.close();
                 return Err(io::Error::other(SHUTTING_DOWN));
             }

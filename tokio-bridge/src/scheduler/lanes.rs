@@ -8,7 +8,7 @@ use crate::cell::Runnable;
 
 /// Tasks that yielded wait for the task lane to empty, or for this many polls. Programs written for
 /// tokio count on a yield letting about so much other work run.
-const POLLS_PER_YIELD: usize = 61;
+pub(crate) const POLLS_PER_YIELD: usize = 61;
 
 #[derive(Default)]
 pub(crate) struct Lanes {
@@ -82,6 +82,10 @@ impl Lanes {
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.io_depth() + self.task_depth()
+    }
+
+    pub(crate) fn has_unyielded(&self) -> bool {
+        self.len() > self.yielded.len()
     }
 
     pub(super) fn first_for_io(&self) -> Option<&Runnable> {

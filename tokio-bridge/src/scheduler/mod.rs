@@ -12,7 +12,7 @@ pub(crate) mod spawn;
 pub(crate) use baton::{Epoch, Progress, Then};
 pub(crate) use event_loop::EventLoop;
 pub(crate) use group::Group;
-pub(crate) use lanes::Lanes;
+pub(crate) use lanes::{Lanes, POLLS_PER_YIELD};
 pub(crate) use placement::share_backlog;
 pub(crate) use seat::Seat;
 pub(crate) use settings::Settings;

@@ -95,7 +95,9 @@ impl LocalSet {
 
     /// Runs the set's tasks until `future` finishes. Unfinished tasks stay in the set.
     pub async fn run_until<F: Future>(&self, future: F) -> F::Output {
-        let mut running = pin!(self.real.run_until(future));
+        let mut future = pin!(future);
+        let host = poll_fn(|cx| self.tasks.host(|| future.as_mut().poll(cx)));
+        let mut running = pin!(self.real.run_until(host));
         poll_fn(|cx| {
             let _entered = self.tasks.enter();
             running.as_mut().poll(cx)
