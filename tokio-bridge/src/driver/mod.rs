@@ -2,6 +2,7 @@
 
 mod local;
 mod root;
+mod sharing;
 mod task;
 mod teardown;
 mod turns;

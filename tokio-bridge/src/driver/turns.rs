@@ -9,17 +9,16 @@ use std::time::{Duration, Instant};
 
 use netty_loop::engine::{Driver, Lane, Polled, Step, Turn};
 
+use super::sharing::Sharing;
 use super::wait::Waiter;
 use crate::cell::polling::{self, Cause};
-use crate::cell::{self, Runnable, Sequel, Serial};
-use crate::scheduler::{EventLoop, Lanes, POLLS_PER_YIELD, Seat, Then, share_backlog};
+use crate::cell::{self, Runnable, Sequel};
+use crate::scheduler::{EventLoop, Lanes, POLLS_PER_YIELD, Seat, Then};
 use crate::util::wake_all;
 
 /// How long a busy loop keeps its worker from real tokio's tasks, sockets and timers.
 const GIVE_WAY_AFTER: Duration = Duration::from_micros(100);
 
-/// How long a loop is busy before it looks for an idle one, and then between looks.
-const SHARE_AFTER: Duration = Duration::from_micros(50);
 /// A wait shorter than this does not end a busy spell.
 const REAL_BREAK: Duration = Duration::from_micros(10);
 /// Timers fired in one turn, so that a great many due at once do not hold up the selector.
@@ -31,13 +30,13 @@ pub(super) struct LoopDriver<'a> {
     waiter: Waiter<'a>,
     woken: Vec<Waker>,
     submitted: VecDeque<Runnable>,
-    last_polled: Option<Serial>,
+    /// `None` for a runtime's only loop.
+    sharing: Option<Sharing>,
     sequel: Sequel,
     /// Polls since real tokio last had the worker, and when that was.
     polls: usize,
     resumed_at: Instant,
-    busy_since: Instant,
-    next_share: Instant,
+
     last_turn_end: Instant,
 }
 
@@ -50,12 +49,11 @@ impl<'a> LoopDriver<'a> {
             waiter: Waiter::new(seat),
             woken: Vec::new(),
             submitted: VecDeque::new(),
-            last_polled: None,
+            sharing: (seat.group.loops.len() > 1).then(|| Sharing::new(now)),
             sequel: Sequel::Nothing,
             polls: 0,
             resumed_at: now,
-            busy_since: now,
-            next_share: now,
+
             last_turn_end: now,
         }
     }
@@ -69,6 +67,9 @@ impl<'a> LoopDriver<'a> {
         let mut overdue = false;
         while let ControlFlow::Continue(end) = turn.run(&mut self, None).await {
             self.last_turn_end = end;
+            if let Some(sharing) = &mut self.sharing {
+                sharing.end_turn(end);
+            }
             let Some(queued) = self.lanes(|lanes| {
                 event_loop.publish_depths(lanes);
                 (lanes.len(), Then::Stay)
@@ -119,14 +120,6 @@ impl<'a> LoopDriver<'a> {
             polling::with_cause(cause, || wake_all(self.woken.drain(..)));
         }
     }
-
-    fn share(&mut self, now: Instant) {
-        let busy_for = now.saturating_duration_since(self.busy_since);
-        if busy_for >= SHARE_AFTER && now >= self.next_share {
-            self.next_share = now + SHARE_AFTER;
-            share_backlog(self.seat, busy_for, self.last_polled);
-        }
-    }
 }
 
 impl Driver for LoopDriver<'_> {
@@ -171,13 +164,11 @@ impl Driver for LoopDriver<'_> {
 
     #[inline]
     fn admit(&mut self, now: Instant) {
+        let mut had_a_break = false;
         if self.waiter.take_resumed() {
             (self.polls, self.resumed_at) = (0, now);
-            let had_a_break = now.saturating_duration_since(self.last_turn_end) >= REAL_BREAK;
+            had_a_break = now.saturating_duration_since(self.last_turn_end) >= REAL_BREAK;
             self.waiter.expects_events = !had_a_break;
-            if had_a_break {
-                self.busy_since = now;
-            }
         }
         let (group, event_loop) = (&self.seat.group, self.event_loop);
         let submitted = &mut self.submitted;
@@ -200,8 +191,8 @@ impl Driver for LoopDriver<'_> {
             .timers
             .take_due(timer_now, TIMERS_PER_TURN, &mut self.woken);
         self.wake(Cause::Outside);
-        if group.loops.len() > 1 {
-            self.share(now);
+        if let Some(sharing) = &mut self.sharing {
+            sharing.begin_turn(self.seat, now, had_a_break);
         }
     }
 
@@ -221,6 +212,9 @@ impl Driver for LoopDriver<'_> {
         if self.seat.halted.load(Relaxed) {
             return Step::Empty;
         }
+        if let Some(sharing) = &self.sharing {
+            sharing.before_poll(self.seat);
+        }
         let next = self.lanes(|lanes| match lanes.pop(lane) {
             Some(task) => (Some(task), Then::Depart),
             None => (None, Then::Stay),
@@ -231,7 +225,9 @@ impl Driver for LoopDriver<'_> {
             None => return Step::Stop,
         };
         self.seat.release_peer();
-        self.last_polled = Some(task.metadata().serial());
+        if let Some(sharing) = &mut self.sharing {
+            sharing.note_poll(task.metadata().serial());
+        }
         self.polls = self.polls.saturating_add(1);
         let origin = task.metadata().origin;
         self.sequel = cell::run(task);

@@ -13,6 +13,8 @@ use crate::scheduler::{Seat, Then};
 
 /// After this many waits that ended at once, the selector may be spinning, and real tokio gets a turn.
 const UNBROKEN_WAITS: u32 = 64;
+/// Giving way this often with no wait in between is about a millisecond of work.
+const LONG_SPELL: usize = 10;
 
 /// How long a loop stays up for a thread that is feeding it: about what one signal costs that thread.
 const LINGER: Duration = Duration::from_micros(2);
@@ -34,6 +36,8 @@ pub(super) fn listen(control: &Control, cx: &Context<'_>) -> bool {
 pub(super) struct Waiter<'a> {
     seat: &'a Seat,
     unbroken_waits: u32,
+    /// How often the driver has given way since it last really waited.
+    busy_spell: usize,
     resumed: bool,
     /// The last wait ended almost at once, so the selector may well have something already.
     pub(super) expects_events: bool,
@@ -46,6 +50,7 @@ impl<'a> Waiter<'a> {
         Self {
             seat,
             unbroken_waits: 0,
+            busy_spell: 0,
             resumed: false,
             expects_events: false,
             expects_tasks: false,
@@ -66,6 +71,16 @@ impl<'a> Waiter<'a> {
 
     /// Lets real tokio run its tasks and poll its driver. Returns whether the loop is still ours.
     pub(super) async fn give_way(&mut self) -> bool {
+        // While the selector is watched, each of its events wakes an idle worker for nothing. Watching
+        // it again costs the kernel a walk over its entries, which the spell must be long enough to repay.
+        let poller = &self.seat.event_loop().poller;
+        self.busy_spell += 1;
+        if self.seat.group.loops.len() > 1
+            && self.busy_spell > LONG_SPELL + poller.registrations() / LONG_SPELL
+        {
+            poller.unwatch();
+            self.busy_spell = 0;
+        }
         self.seat.report(Then::Depart);
         tokio::task::yield_now().await;
         self.come_back()
@@ -131,7 +146,7 @@ impl<'a> Waiter<'a> {
                 // Real tokio has not looked at the selector for us, and a run of wakes must not hide it.
                 return Poll::Ready(event_loop.poller.poll_now(woken));
             }
-            suspended = true;
+            (suspended, self.busy_spell) = (true, 0);
             event_loop.set_waiting(true);
             self.seat.report(Then::Depart);
             Poll::Pending

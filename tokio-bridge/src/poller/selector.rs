@@ -28,7 +28,7 @@ pub(crate) struct Poller {
 #[derive(Debug)]
 struct Open {
     /// Real tokio's watch on the selector. Declared first, so that it ends before that closes.
-    /// `None` after a rebuild, until the next wait.
+    /// `None` after a rebuild or a long busy spell, until the next wait.
     outer: Option<AsyncFd<RawFd>>,
     sources: Sources,
 }
@@ -114,6 +114,13 @@ impl Poller {
             open.outer = None;
             Ok(open.sources.len())
         })
+    }
+
+    /// Ends real tokio's watch on the selector, until the next wait.
+    pub(crate) fn unwatch(&self) {
+        if let Some(open) = &mut *lock(&self.open) {
+            open.outer = None;
+        }
     }
 
     /// Makes the selector ready by `deadline`. Returns false if it cannot.

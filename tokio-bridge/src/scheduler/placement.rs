@@ -1,7 +1,6 @@
 //! Which loop gets a new task, and moving a backlog to a loop that has nothing to do.
 
 use std::cell::Cell;
-use std::time::Duration;
 
 use netty_loop::engine::Lane;
 
@@ -16,8 +15,6 @@ use crate::cell::{Runnable, Serial};
 const EXAMINED_SPAWNS: u8 = 8;
 /// How many loops are compared, so that a spawn costs the same on any number of cores.
 const SAMPLE: usize = 4;
-/// A loop that has been busy this long has more than it can do, even if its tasks take turns.
-const SATURATED: Duration = Duration::from_micros(500);
 
 /// The loop for a task that this thread is about to spawn.
 #[inline]
@@ -33,12 +30,6 @@ pub(super) fn for_spawn(group: &Group, seat: Option<&Seat>, polling: &Polling) -
 fn from_loop(seat: &Seat, earlier_spawns: u8) -> usize {
     if earlier_spawns >= EXAMINED_SPAWNS {
         return seat.index;
-    }
-    // One spawn is usually awaited at once. Several are meant to run side by side.
-    if earlier_spawns > 0
-        && let Some(parked) = parked_peer(seat)
-    {
-        return parked;
     }
     let emptiest = least_loaded(&seat.group);
     let clearly_more = |other: usize| 2 * other + 8;
@@ -70,14 +61,16 @@ fn parked_peer(seat: &Seat) -> Option<usize> {
 }
 
 /// Sends half of what is queued to a parked loop, if there is one. Sockets follow their tasks.
-pub(crate) fn share_backlog(seat: &Seat, busy_for: Duration, last_polled: Option<Serial>) {
+///
+/// A lone task that a socket woke goes too, if it has been competing with `rival`.
+pub(crate) fn share_backlog(seat: &Seat, rival: Option<Serial>) {
     let Some(peer) = parked_peer(seat) else {
         return;
     };
     let surplus = |lanes: &mut Lanes| -> Vec<Runnable> {
-        let is_another = |task: &Runnable| Some(task.metadata().serial()) != last_polled;
-        if lanes.len() == 1 && busy_for >= SATURATED && lanes.first_for_io().is_some_and(is_another)
-        {
+        let is_another =
+            |task: &Runnable| rival.is_some_and(|rival| rival != task.metadata().serial());
+        if lanes.len() == 1 && lanes.first_for_io().is_some_and(is_another) {
             return lanes.pop(Lane::Io).into_iter().collect();
         }
         lanes.split()
