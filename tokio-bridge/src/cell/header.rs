@@ -122,6 +122,7 @@ pub(crate) struct Header {
     pub(super) uses_socket: AtomicBool,
     pub(super) costly: Habit,
     pub(super) heavy: Habit,
+    pub(super) blocking: Habit,
 }
 
 impl Header {
@@ -147,6 +148,7 @@ impl Header {
             uses_socket: AtomicBool::new(false),
             costly: Habit::default(),
             heavy: Habit::default(),
+            blocking: Habit::default(),
         }
     }
 
@@ -174,6 +176,12 @@ impl Header {
             from.count(-1);
         }
         self.home.store(home as u32, Relaxed);
+    }
+
+    /// Whether its next poll will probably last until a takeover.
+    #[inline]
+    pub(crate) fn tends_to_block(&self) -> bool {
+        self.blocking.holds()
     }
 
     /// Whether the task is as well off on its waker's loop, where it needs no signal to run.

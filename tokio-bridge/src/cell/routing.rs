@@ -21,6 +21,8 @@ const LESSER_HOPS: u8 = 2;
 const COSTLY: Duration = Duration::from_micros(10);
 /// Polls this long are background work whoever is waiting.
 const HEAVY: Duration = Duration::from_micros(100);
+/// Polls this long are worth a thread of their own.
+const BLOCKING: Duration = Duration::from_millis(1);
 
 impl Ticket {
     /// Whether the task is one of a burst too large for the I/O lane.
@@ -144,6 +146,7 @@ fn bequeath(polling: &mut Polling) -> Option<Ticket> {
 pub(super) fn record_cost(task: &Header, cost: Duration) {
     task.costly.record(cost, COSTLY);
     task.heavy.record(cost, HEAVY);
+    task.blocking.record(cost, BLOCKING);
 }
 
 /// Notes that the polled task has to wait for a socket.

@@ -25,7 +25,7 @@ pub(super) fn spawn(group: &Arc<Group>, index: usize, epoch: Epoch) {
     let tenure = Tenure(Seat::new(group.clone(), index, epoch));
     drop(group.real.spawn(async move {
         let seat = tenure.seat();
-        let mut turns = pin!(LoopDriver::new(seat).run());
+        let mut turns = pin!(LoopDriver::new(seat, step_aside).run());
         poll_fn(|cx| seat.occupy(|| turns.as_mut().poll(cx))).await;
     }));
 }
@@ -36,6 +36,14 @@ pub(crate) fn hand_over(seat: &Seat) {
         spawn(&seat.group, seat.index, epoch);
     }
     teardown::unseat(&seat.group);
+}
+
+/// A takeover without the wait for it, before a poll that is expected to block.
+fn step_aside(seat: &Seat) {
+    if let Some(epoch) = seat.resign() {
+        spawn(&seat.group, seat.index, epoch);
+        seat.displace_peer();
+    }
 }
 
 /// Notices the end of a driver, which is the only sign that a stock runtime has shut down.

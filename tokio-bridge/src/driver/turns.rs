@@ -28,6 +28,8 @@ pub(super) struct LoopDriver<'a> {
     seat: &'a Seat,
     event_loop: &'a EventLoop,
     waiter: Waiter<'a>,
+    /// Passes the loop to a new driver.
+    step_aside: fn(&Seat),
     woken: Vec<Waker>,
     submitted: VecDeque<Runnable>,
     /// `None` for a runtime's only loop.
@@ -41,12 +43,13 @@ pub(super) struct LoopDriver<'a> {
 }
 
 impl<'a> LoopDriver<'a> {
-    pub(super) fn new(seat: &'a Seat) -> Self {
+    pub(super) fn new(seat: &'a Seat, step_aside: fn(&Seat)) -> Self {
         let now = Instant::now();
         Self {
             seat,
             event_loop: seat.event_loop(),
             waiter: Waiter::new(seat),
+            step_aside,
             woken: Vec::new(),
             submitted: VecDeque::new(),
             sharing: (seat.group.loops.len() > 1).then(|| Sharing::new(now)),
@@ -227,6 +230,9 @@ impl Driver for LoopDriver<'_> {
         self.seat.release_peer();
         if let Some(sharing) = &mut self.sharing {
             sharing.note_poll(task.metadata().serial());
+            if task.metadata().tends_to_block() {
+                (self.step_aside)(self.seat);
+            }
         }
         self.polls = self.polls.saturating_add(1);
         let origin = task.metadata().origin;

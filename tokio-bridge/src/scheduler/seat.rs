@@ -86,8 +86,7 @@ impl Seat {
     /// Gives up the loop in the middle of a poll. Returns the next driver's epoch, if it was ours.
     pub(crate) fn vacate(&self) -> Option<Epoch> {
         self.vacated.store(true, Relaxed);
-        self.return_lanes();
-        self.event_loop().lanes.release(self.epoch)
+        self.resign()
     }
 
     #[inline]
@@ -161,8 +160,18 @@ impl Seat {
     pub(crate) fn release_peer(&self) {
         if self.holds_peer.load(Relaxed) {
             self.holds_peer.store(false, Relaxed);
-            drop(self.group.real.spawn(async {}));
+            self.displace_peer();
         }
+    }
+
+    pub(crate) fn displace_peer(&self) {
+        drop(self.group.real.spawn(async {}));
+    }
+
+    /// Gives up the loop between polls. Returns the next driver's epoch, if it was ours.
+    pub(crate) fn resign(&self) -> Option<Epoch> {
+        self.return_lanes();
+        self.event_loop().lanes.release(self.epoch)
     }
 }
 
