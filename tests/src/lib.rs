@@ -1,5 +1,7 @@
 //! Helpers for the tests of tokio-bridge.
 
+pub mod process;
+
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{panic, thread};

@@ -1,0 +1,55 @@
+//! What the process holds between waves, and how far that may grow.
+
+use std::alloc::System;
+use std::fmt;
+
+use bridge_tests::process;
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+/// Queues and tables keep the capacity of their busiest moment, which a later wave may raise.
+const HEAP_SLACK: usize = 1 << 20;
+/// The allocator keeps freed pages, in an arena for each thread.
+const RESIDENT_SLACK: usize = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Usage {
+    descriptors: usize,
+    threads: usize,
+    heap: usize,
+    resident: usize,
+}
+
+impl Usage {
+    pub fn now() -> Self {
+        let heap = HEAP.stats();
+        Self {
+            descriptors: process::descriptors().len(),
+            threads: process::threads().len(),
+            heap: heap.bytes_allocated.saturating_sub(heap.bytes_deallocated),
+            resident: process::resident_bytes(),
+        }
+    }
+
+    pub fn is_level_with(self, first: Self) -> bool {
+        self.descriptors <= first.descriptors
+            && self.threads <= first.threads
+            && self.heap <= first.heap + HEAP_SLACK
+            && self.resident <= first.resident + RESIDENT_SLACK
+    }
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} descriptors, {} threads, {} KiB of heap, {} KiB resident",
+            self.descriptors,
+            self.threads,
+            self.heap / 1024,
+            self.resident / 1024
+        )
+    }
+}
