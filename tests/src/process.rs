@@ -1,8 +1,7 @@
 //! What this process holds, as Linux reports it, and how much it may.
 
 use std::fs;
-
-use rustix::process::{Resource, getrlimit, setrlimit};
+use std::process::{self, Command};
 
 /// The resident bytes of the heap and the stacks.
 pub fn resident_bytes() -> usize {
@@ -24,11 +23,19 @@ pub fn threads() -> Vec<i32> {
 }
 
 /// Raises or lowers the soft limit on descriptors.
+///
+/// util-linux does it from outside. valgrind would only imitate `setrlimit`, by closing each
+/// descriptor over the limit, and so would drop connections that the kernel had accepted.
 pub fn limit_descriptors(count: usize) {
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = Some(count as u64);
-    setrlimit(Resource::Nofile, limit)
-        .unwrap_or_else(|error| panic!("this needs `ulimit -Hn` of at least {count}: {error}"));
+    let status = Command::new("prlimit")
+        .arg(format!("--pid={}", process::id()))
+        .arg(format!("--nofile={count}:"))
+        .status()
+        .expect("prlimit, from util-linux, is installed");
+    assert!(
+        status.success(),
+        "this needs `ulimit -Hn` of at least {count}"
+    );
 }
 
 fn numbered_entries(folder: &str) -> Vec<i32> {
