@@ -47,7 +47,9 @@ impl Counter {
 
     #[inline]
     pub(crate) fn add_time(&self, time: Duration) {
-        self.add(time.as_nanos() as u64);
+        if !time.is_zero() {
+            self.add(time.as_nanos() as u64);
+        }
     }
 
     #[inline]

@@ -93,7 +93,7 @@ impl Turn {
         let io_end = self
             .slicer
             .run(driver, control, Lane::Due, due_start, due_limit)?;
-        let io_time = io_end.saturating_duration_since(io_start);
+        let io_time = between(io_start, io_end);
         counters.io_time.add_time(io_time);
 
         // 4. Run tasks for the time that the I/O earned them.
@@ -108,25 +108,33 @@ impl Turn {
                 .run(driver, control, Lane::Task, io_end, limit)?,
             None => io_end,
         };
-        let task_time = end.saturating_duration_since(io_end);
+        let task_time = between(io_end, end);
+        counters.task_time.add_time(task_time);
         self.budget.spend(task_time);
         if end == io_end || driver.queued_tasks() == 0 {
             self.budget.lapse();
         }
 
         // 5. Run the tail tasks that are queued now.
-        let end = match driver.queued_tail_tasks() {
-            0 => end,
-            count => {
-                let (run_next, limit) = (Driver::run_next_tail_task, Limit::Count(count));
-                self.slicer
-                    .run_each(driver, control, run_next, end, limit)?
-            }
-        };
-        counters
-            .task_time
-            .add_time(end.saturating_duration_since(io_end));
+        let tail_tasks = driver.queued_tail_tasks();
+        if tail_tasks == 0 {
+            return ControlFlow::Continue(end);
+        }
+        let (run_next, limit) = (Driver::run_next_tail_task, Limit::Count(tail_tasks));
+        let tail_end = self
+            .slicer
+            .run_each(driver, control, run_next, end, limit)?;
+        counters.task_time.add_time(between(end, tail_end));
+        ControlFlow::Continue(tail_end)
+    }
+}
 
-        ControlFlow::Continue(end)
+/// Most turns leave some phase empty, and comparing instants is far cheaper than subtracting them.
+#[inline]
+fn between(start: Instant, end: Instant) -> Duration {
+    if start == end {
+        Duration::ZERO
+    } else {
+        end.saturating_duration_since(start)
     }
 }

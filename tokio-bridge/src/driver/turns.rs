@@ -18,7 +18,6 @@ use crate::util::wake_all;
 
 /// How long a busy loop keeps its worker from real tokio's tasks, sockets and timers.
 const GIVE_WAY_AFTER: Duration = Duration::from_micros(100);
-
 /// A wait shorter than this does not end a busy spell.
 const REAL_BREAK: Duration = Duration::from_micros(10);
 /// Timers fired in one turn, so that a great many due at once do not hold up the selector.
@@ -38,7 +37,6 @@ pub(super) struct LoopDriver<'a> {
     /// Polls since real tokio last had the worker, and when that was.
     polls: usize,
     resumed_at: Instant,
-
     last_turn_end: Instant,
 }
 
@@ -56,7 +54,6 @@ impl<'a> LoopDriver<'a> {
             sequel: Sequel::Nothing,
             polls: 0,
             resumed_at: now,
-
             last_turn_end: now,
         }
     }
@@ -180,7 +177,6 @@ impl Driver for LoopDriver<'_> {
             event_loop.inbox().take_all(submitted);
             self.waiter.expects_tasks = submitted.len() > 1;
             submitted.drain(..).for_each(|task| lanes.push(task));
-            event_loop.publish_depths(lanes);
             ((), Then::Stay)
         });
         let timer_now = || {
