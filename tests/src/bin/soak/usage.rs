@@ -11,8 +11,8 @@ static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
 /// Queues and tables keep the capacity of their busiest moment, which a later wave may raise.
 const HEAP_SLACK: usize = 1 << 20;
-/// The allocator keeps freed pages, in an arena for each thread.
-const RESIDENT_SLACK: usize = 32 << 20;
+/// Covers the stacks that libc keeps for new threads, and pages that are only partly free.
+const RESIDENT_SLACK: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Usage {
@@ -24,6 +24,7 @@ pub struct Usage {
 
 impl Usage {
     pub fn now() -> Self {
+        release_free_pages();
         let heap = HEAP.stats();
         Self {
             descriptors: process::descriptors().len(),
@@ -51,5 +52,15 @@ impl fmt::Display for Usage {
             self.heap / 1024,
             self.resident / 1024
         )
+    }
+}
+
+/// glibc keeps the freed pages of each of its arenas, which would look like growth.
+#[allow(unsafe_code)]
+fn release_free_pages() {
+    // SAFETY: malloc_trim takes the allocator's own locks, and touches only free memory.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
