@@ -19,10 +19,14 @@ use crate::support::{WATCHDOG, assert_echoes, echo_client, eventually, listen, o
 fn in_child_process(body: impl FnOnce()) {
     const MARK: &str = "NETTY_LOOP_TEST_CHILD";
     if std::env::var_os(MARK).is_some() {
-        std::thread::spawn(|| {
+        let (started, has_started) = mpsc::channel();
+        std::thread::spawn(move || {
+            started.send(()).unwrap();
             std::thread::sleep(WATCHDOG * 2);
             std::process::abort();
         });
+        // A thread maps memory as it starts, which a limit that `body` sets would make fatal.
+        has_started.recv().unwrap();
         return body();
     }
     let mut child = Command::new(std::env::current_exe().unwrap());
