@@ -35,7 +35,14 @@ pub(crate) fn hand_over(seat: &Seat) {
     if let Some(epoch) = seat.vacate() {
         spawn(&seat.group, seat.index, epoch);
     }
-    teardown::unseat(&seat.group);
+    if teardown::unseat(&seat.group) {
+        // Shutdown has begun. The caller may hold a lock that a task's destructor needs.
+        let group = seat.group.clone();
+        std::thread::spawn(move || {
+            let _context = group.real.enter();
+            teardown::finish(&group);
+        });
+    }
 }
 
 /// A takeover without the wait for it, before a poll that is expected to block.
@@ -65,7 +72,8 @@ impl Drop for Tenure {
         if !self.0.is_vacated() {
             teardown::unseat(group);
         }
-        if group.drivers.fetch_sub(1, SeqCst) == 1 {
+        group.drivers.fetch_sub(1, SeqCst);
+        if group.seated_drivers.load(SeqCst) == 0 {
             teardown::finish(group);
         }
     }

@@ -22,22 +22,25 @@ pub(super) fn sweep(group: &Group) {
 ///
 /// Closing them sooner would fail a poll that another worker is just finishing. Closing them later
 /// would leave a task that waits for them inside `block_in_place` waiting for ever.
-pub(super) fn unseat(group: &Group) {
+/// Returns whether this was the last.
+pub(super) fn unseat(group: &Group) -> bool {
     if group.seated_drivers.fetch_sub(1, SeqCst) > 1 {
-        return;
+        return false;
     }
     group.shut_down.store(true, SeqCst);
     for event_loop in &group.loops {
         event_loop.poller.close();
         event_loop.timers.close();
     }
+    true
 }
 
-/// The last driver's sweep. No poll is running, so a task that is still alive is on its way to a
-/// queue, in a wake or a spawn on another thread.
+/// The sweep for when no driver is seated. Each that is left is inside `block_in_place` with one
+/// task, which may be waiting for any other. Those are on their way to a queue, in a wake or a spawn
+/// on another thread.
 pub(super) fn finish(group: &Group) {
     sweep(group);
-    while group.alive() > 0 {
+    while group.alive() > group.drivers.load(SeqCst) {
         std::thread::yield_now();
         cancel_queued(group);
     }
