@@ -147,7 +147,8 @@ impl LocalTasks {
         // SAFETY: Only this call and a `Runner` run or cancel the task, and both hold a
         // `LocalTasks`, which cannot leave this thread.
         let (task, handle) = unsafe { cell::create(future, header, requeue) };
-        if shared.closed.load(Relaxed) {
+        // A real set that has been dropped drops each new runner at once.
+        if shared.closed.load(Relaxed) || !shared.has_runner.load(Relaxed) {
             cell::refuse(task);
         } else {
             shared.roster.count_as_driver(1);
