@@ -2,7 +2,7 @@
 //!
 //! Real tokio's context says which runtime is current, so the two never disagree.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
@@ -10,7 +10,6 @@ use std::thread::JoinHandle;
 
 use tokio::runtime::{Handle, Id, TryCurrentError};
 
-use crate::cell::polling;
 use crate::driver;
 use crate::scheduler::{Group, Settings, seat};
 use crate::util::lock;
@@ -19,12 +18,48 @@ static GROUPS: LazyLock<Mutex<HashMap<Id, Weak<Group>>>> = LazyLock::new(Mutex::
 
 thread_local!(static LAST_USED: RefCell<Option<(Id, Weak<Group>)>> = const { RefCell::new(None) });
 
+thread_local!(static ENTERED: Cell<usize> = const { Cell::new(0) });
+
+/// While this lives, which may be across polls, the polling loop need not be the current runtime.
+///
+/// It has no lifetime, so that a runtime can be shut down while its guard is in scope, as in tokio.
+#[derive(Debug)]
+pub(crate) struct Entered(());
+
+impl Entered {
+    pub(crate) fn new() -> Self {
+        ENTERED.set(ENTERED.get() + 1);
+        Self(())
+    }
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        ENTERED.set(ENTERED.get().saturating_sub(1));
+    }
+}
+
+/// While this lives, earlier guards do not count, since `block_on` enters its own runtime over them.
+pub(crate) struct Overruled(usize);
+
+impl Overruled {
+    pub(crate) fn new() -> Self {
+        Self(ENTERED.take())
+    }
+}
+
+impl Drop for Overruled {
+    fn drop(&mut self) {
+        ENTERED.set(ENTERED.get() + self.0);
+    }
+}
+
 /// Calls `body` with the current runtime's loops.
 #[inline]
 pub(crate) fn try_with<R>(body: impl FnOnce(&Arc<Group>) -> R) -> Result<R, TryCurrentError> {
     seat::with(|seat| {
         let looked_up;
-        let group = match seat.filter(|_| polling::get().entered == 0) {
+        let group = match seat.filter(|_| ENTERED.get() == 0) {
             Some(seat) => &seat.group,
             None => {
                 looked_up = of(&Handle::try_current()?);

@@ -2,5 +2,6 @@
 
 mod attributes;
 mod join_set;
+mod lifecycle;
 mod net;
 mod time;

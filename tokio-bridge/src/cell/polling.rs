@@ -30,8 +30,6 @@ pub(crate) struct Polling {
     pub(super) heirs: u8,
     /// Spawns so far in this poll, saturating.
     pub(crate) spawns: u8,
-    /// Live guards from `Handle::enter`, under which the polling loop is not the current runtime.
-    pub(crate) entered: u8,
     pub(super) yielded: bool,
     /// The future of `LocalSet::run_until` is being polled.
     pub(super) hosts_set: bool,
@@ -50,7 +48,6 @@ impl Polling {
         cause: Cause::Outside,
         heirs: 0,
         spawns: 0,
-        entered: 0,
         yielded: false,
         hosts_set: false,
         used_socket: false,

@@ -8,7 +8,7 @@ use netty_loop::{ConfigError, IoRatio, LoopMetrics};
 use tokio::runtime::{Id, RuntimeFlavor, TryCurrentError};
 
 use super::metrics::RuntimeMetrics;
-use crate::cell::{self, JoinHandle, Kind, polling};
+use crate::cell::{self, JoinHandle, Kind};
 use crate::context;
 use crate::scheduler::{EventLoop, Group, spawn};
 
@@ -23,18 +23,8 @@ impl RefUnwindSafe for Handle {}
 #[derive(Debug)]
 #[must_use = "the runtime is entered only until the guard is dropped"]
 pub struct EnterGuard<'a> {
-    _count: Entered,
+    _count: context::Entered,
     _real: tokio::runtime::EnterGuard<'a>,
-}
-
-/// It has no lifetime, so that a runtime can be shut down while its guard is in scope, as in tokio.
-#[derive(Debug)]
-struct Entered;
-
-impl Drop for Entered {
-    fn drop(&mut self) {
-        polling::update(|polling| polling.entered = polling.entered.saturating_sub(1));
-    }
 }
 
 impl Handle {
@@ -55,12 +45,10 @@ impl Handle {
 
     /// Makes this the current runtime, for us and for real tokio.
     pub fn enter(&self) -> EnterGuard<'_> {
-        let guard = EnterGuard {
+        EnterGuard {
             _real: self.0.real.enter(),
-            _count: Entered,
-        };
-        polling::update(|polling| polling.entered = polling.entered.saturating_add(1));
-        guard
+            _count: context::Entered::new(),
+        }
     }
 
     /// Starts `future` as a task. After shutdown, the task is cancelled at once.

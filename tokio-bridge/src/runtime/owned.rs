@@ -109,6 +109,7 @@ impl Runtime {
                 }
             }
         };
+        let _outer_guards = context::Overruled::new();
         driver::block_on(real, group, future)
     }
 
