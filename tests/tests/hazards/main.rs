@@ -21,8 +21,10 @@ mod bridge {
     mod descriptors;
     pub mod harness;
     mod local_tasks;
+    mod nesting;
     mod panics;
     mod readiness;
+    mod reentry;
     mod shutdown;
     mod timers;
     mod wakes;
@@ -36,8 +38,10 @@ mod stock {
     mod descriptors;
     pub mod harness;
     mod local_tasks;
+    mod nesting;
     mod panics;
     mod readiness;
+    mod reentry;
     mod shutdown;
     mod timers;
     mod wakes;

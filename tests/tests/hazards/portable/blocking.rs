@@ -1,23 +1,20 @@
-//! Tasks that block, nest runtimes, or need much stack.
+//! Tasks that block, or need much stack.
 
+use std::future::pending;
 use std::hint::black_box;
-use std::sync::mpsc;
+use std::panic::catch_unwind;
+use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 
 use bridge_tests::{Flavor, for_each_flavor, watchdog};
 
-use super::harness::{builder, connection, in_task, nap, run_task, runtime};
+use super::harness::{builder, connection, in_task, in_task_on_one_worker, nap, runtime, until};
 use super::subject::io::AsyncReadExt;
 use super::subject::runtime::Handle;
 use super::subject::spawn;
-use super::subject::task::{JoinSet, LocalSet, block_in_place, spawn_blocking};
+use super::subject::task::{JoinSet, LocalSet, block_in_place};
+use crate::probes::{Count, OnDrop};
 use crate::process::isolated;
-
-fn in_task_on_one_worker(body: impl Future<Output = ()> + Send + 'static) {
-    watchdog("one worker", || {
-        run_task(&builder(Flavor::MultiThread, 1).build().unwrap(), body)
-    });
-}
 
 #[test]
 fn block_on_inside_a_task_is_a_clear_panic() {
@@ -67,29 +64,49 @@ fn block_in_place_can_wait_on_a_std_channel_for_a_task_of_its_own_loop() {
 }
 
 #[test]
-fn a_nested_runtime_keeps_its_tasks_apart_from_the_outer_one_s() {
-    fn nest(flavor: Flavor) {
-        let (outer, inner) = (Handle::current(), runtime(flavor));
-        let home = || async {
-            nap().await;
-            Handle::current().id()
-        };
-        inner.block_on(async {
-            assert_eq!(spawn(home()).await.unwrap(), inner.handle().id());
-            assert_eq!(outer.spawn(home()).await.unwrap(), outer.id());
+fn block_in_place_can_nest_and_panic() {
+    in_task_on_one_worker(async {
+        let wait_for_a_task = || Handle::current().block_on(spawn(nap())).unwrap();
+        block_in_place(|| Handle::current().block_on(async { block_in_place(wait_for_a_task) }));
+        nap().await;
+        catch_unwind(|| block_in_place(|| panic!("in place"))).unwrap_err();
+        block_in_place(wait_for_a_task);
+        spawn(nap()).await.unwrap();
+    });
+}
+
+#[test]
+fn more_tasks_than_workers_can_be_inside_block_in_place_at_once() {
+    in_task_on_one_worker(async {
+        let all_inside = Arc::new(Barrier::new(16));
+        let tasks = JoinSet::from_iter((0..16).map(|_| {
+            let all_inside = all_inside.clone();
+            async move { block_in_place(|| all_inside.wait().is_leader()) }
+        }));
+        let leaders = tasks.join_all().await.into_iter().filter(|led| *led);
+        assert_eq!(leaders.count(), 1);
+    });
+}
+
+#[test]
+fn block_in_place_in_a_destructor_finishes_on_abort_and_at_shutdown() {
+    watchdog("destructors", || {
+        let (runtime, finished) = (runtime(Flavor::MultiThread), Count::default());
+        let begun = Count::default();
+        let [aborted, ..] = [(); 4].map(|()| {
+            let (begun, finished) = (begun.clone(), finished.clone());
+            runtime.spawn(async move {
+                let _guard = OnDrop(|| block_in_place(|| finished.add()));
+                begun.add();
+                pending::<()>().await
+            })
         });
-        drop(inner);
-        assert_eq!(
-            futures::executor::block_on(spawn(home())).unwrap(),
-            outer.id()
-        );
-    }
-    for flavor in Flavor::ALL {
-        in_task_on_one_worker(async move {
-            block_in_place(|| nest(flavor));
-            spawn_blocking(move || nest(flavor)).await.unwrap();
-        });
-    }
+        runtime.block_on(until(|| begun.get() == 4));
+        aborted.abort();
+        assert!(runtime.block_on(aborted).unwrap_err().is_cancelled());
+        drop(runtime);
+        assert_eq!(finished.get(), 4);
+    });
 }
 
 #[test]

@@ -4,10 +4,15 @@ use std::io::Write;
 use std::net::TcpStream as Peer;
 use std::os::fd::{AsFd, AsRawFd};
 
-use super::harness::{connection, from_outside, in_task_on_one_thread, nap, until};
+use bridge_tests::for_each_flavor;
+
+use super::harness::{
+    beside, builder, connection, echo_client, from_outside, in_task_on_one_thread, nap, run_task,
+    runtime, until,
+};
 use super::subject::net::TcpListener;
 use super::subject::spawn;
-use crate::probes::Count;
+use crate::probes::{Count, assert_echoes};
 use crate::process::{assert_goes_idle, epolls_watching, exhaust_descriptors, isolated};
 
 #[test]
@@ -31,6 +36,21 @@ fn at_the_descriptor_limit_the_loop_lives_and_later_serves_the_backlog() {
             until(|| seen.get() > 1000).await;
             drop(hoard);
             server.await.unwrap();
+        })
+    });
+}
+
+#[test]
+fn a_runtime_that_begins_at_the_descriptor_limit_has_timers_and_later_sockets() {
+    isolated(|| {
+        for_each_flavor(|flavor| {
+            let runtime = runtime(flavor);
+            let hoard = exhaust_descriptors();
+            let refusal = builder(flavor, 2).build().unwrap_err();
+            assert_eq!(refusal.raw_os_error(), Some(libc::EMFILE));
+            run_task(&runtime, nap());
+            drop(hoard);
+            beside(runtime, |handle| assert_echoes(&echo_client(handle), 0));
         })
     });
 }

@@ -3,7 +3,7 @@
 use std::net::{TcpListener as PeerListener, TcpStream as Peer};
 use std::thread;
 
-use bridge_tests::{Flavor, for_each_flavor};
+use bridge_tests::{Flavor, for_each_flavor, watchdog};
 
 use super::subject::net::TcpStream;
 use super::subject::runtime::{Builder, Handle, Runtime};
@@ -32,6 +32,12 @@ pub fn in_task<F: Future<Output = ()> + Send + 'static>(body: fn() -> F) {
 /// Runs `body` as a task on each flavour, with no second worker to hide a stuck one.
 pub fn in_task_on_one_thread<F: Future<Output = ()> + Send + 'static>(body: fn() -> F) {
     for_each_flavor(move |flavor| run_task(&builder(flavor, 1).build().unwrap(), body()));
+}
+
+pub fn in_task_on_one_worker(body: impl Future<Output = ()> + Send + 'static) {
+    watchdog("one worker", || {
+        run_task(&builder(Flavor::MultiThread, 1).build().unwrap(), body)
+    });
 }
 
 pub fn run_task(runtime: &Runtime, task: impl Future<Output = ()> + Send + 'static) {

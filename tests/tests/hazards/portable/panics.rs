@@ -2,7 +2,7 @@
 //! test has its own process.
 
 use std::future::{pending, poll_fn};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, panic_any};
 use std::task::Poll;
 
 use bridge_tests::for_each_flavor;
@@ -37,6 +37,10 @@ fn a_panic_in_a_poll_reaches_the_join_handle_or_nobody() {
     isolated(|| {
         in_task_on_one_thread(|| async {
             drop(spawn(async { panic!("detached") }));
+            let blasts = Count::default();
+            let payload = bomb(&blasts);
+            drop(spawn(async { panic_any(payload) }));
+            until(|| blasts.get() == 1).await;
             let error = spawn(async { panic!("joined") }).await.unwrap_err();
             assert_eq!(error.into_panic().downcast_ref(), Some(&"joined"));
             nap().await;
