@@ -13,7 +13,10 @@
 //! ```
 
 // Each module imports only from those above it in this list.
+#[cfg_attr(netty_loom, allow(dead_code))]
 mod util;
+
+mod primitives;
 
 mod cell;
 

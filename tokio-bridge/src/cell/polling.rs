@@ -7,6 +7,7 @@ use tokio::task::coop;
 
 use super::header::{Kind, PackedTicket};
 use super::id::Serial;
+use crate::primitives::per_thread;
 
 /// What a wake on this thread comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ impl Polling {
     };
 }
 
-thread_local! {
+per_thread! {
     // No destructor, so it is usable from other thread-locals' destructors.
     static POLLING: RefCell<Polling> = const { RefCell::new(Polling::NONE) };
 }

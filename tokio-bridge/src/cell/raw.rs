@@ -10,6 +10,7 @@ use super::join::{AbortHandle, JoinHandle};
 use super::polling::{self, Cause, Polling};
 use super::routing;
 use super::supervise::Supervised;
+use crate::primitives::per_thread;
 
 /// Whether an `F` should be boxed before it is passed down, each frame holding a copy.
 pub(crate) const fn is_large<F>() -> bool {
@@ -30,7 +31,7 @@ macro_rules! boxed_if_large {
 }
 pub(crate) use boxed_if_large;
 
-thread_local! {
+per_thread! {
     /// Carries a task that was woken during its poll from async-task back out to [`run`].
     static AGAIN: Cell<Option<ManuallyDrop<Runnable>>> = const { Cell::new(None) };
 }

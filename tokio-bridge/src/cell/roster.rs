@@ -4,13 +4,13 @@
 //! in a queue or being polled, where shutdown finds it anyway, and a task that finishes in its first
 //! poll never takes the lock.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{Ordering::Relaxed, Ordering::SeqCst};
 use std::task::Waker;
 
 use slab::Slab;
 
-use crate::util::{Apart, lock, wake_all};
+use crate::primitives::{AtomicIsize, Mutex, lock};
+use crate::util::{Apart, wake_all};
 
 /// The count is the sum of two signed halves, so that a loop's own spawns need no atomic operation.
 #[derive(Debug)]

@@ -17,8 +17,9 @@ use netty_loop::engine::{Control, Driver, Lane, Origin, Polled, Step, Turn};
 
 use super::wait::{SIGNALLED, listen};
 use crate::cell::{self, Header, JoinHandle, Kind, Owner, Roster, Runnable, Sequel, routing};
+use crate::primitives::ShortLock;
 use crate::scheduler::{Lanes, POLLS_PER_YIELD, seat};
-use crate::util::{ShortLock, contain};
+use crate::util::contain;
 
 struct Shared {
     lanes: ShortLock<Lanes>,

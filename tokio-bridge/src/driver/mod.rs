@@ -1,6 +1,8 @@
 //! Each loop as a task on real tokio: its turns, its wait, and passing it to another driver.
 
 mod local;
+#[cfg(all(test, netty_loom))]
+mod models;
 mod root;
 mod sharing;
 mod task;

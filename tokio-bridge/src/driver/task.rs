@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use super::teardown;
 use super::turns::LoopDriver;
+use crate::primitives::{spawn_driver, spawn_thread};
 use crate::scheduler::{Epoch, Group, Seat};
 
 /// Starts the first driver of each loop.
@@ -18,16 +19,12 @@ pub(crate) fn start(group: &Arc<Group>) {
 
 /// Starts a driver that holds the baton of loop `index` as `epoch`.
 pub(super) fn spawn(group: &Arc<Group>, index: usize, epoch: Epoch) {
-    group.drivers.fetch_add(1, SeqCst);
-    group.seated_drivers.fetch_add(1, SeqCst);
-    // The poll that lost the loop may not end for a long time.
-    group.loops[index].written.push_all();
-    let tenure = Tenure(Seat::new(group.clone(), index, epoch));
-    drop(group.real.spawn(async move {
+    let tenure = Tenure::begin(group, index, epoch);
+    spawn_driver(&group.real, async move {
         let seat = tenure.seat();
         let mut turns = pin!(LoopDriver::new(seat, step_aside).run());
         poll_fn(|cx| seat.occupy(|| turns.as_mut().poll(cx))).await;
-    }));
+    });
 }
 
 /// Passes this thread's loop to a new driver. The old one ends when the current poll returns.
@@ -38,7 +35,7 @@ pub(crate) fn hand_over(seat: &Seat) {
     if teardown::unseat(&seat.group) {
         // Shutdown has begun. The caller may hold a lock that a task's destructor needs.
         let group = seat.group.clone();
-        std::thread::spawn(move || {
+        spawn_thread(move || {
             let _context = group.real.enter();
             teardown::finish(&group);
         });
@@ -54,10 +51,18 @@ fn step_aside(seat: &Seat) {
 }
 
 /// Notices the end of a driver, which is the only sign that a stock runtime has shut down.
-struct Tenure(Seat);
+pub(super) struct Tenure(Seat);
 
 impl Tenure {
-    fn seat(&self) -> &Seat {
+    pub(super) fn begin(group: &Arc<Group>, index: usize, epoch: Epoch) -> Self {
+        group.drivers.fetch_add(1, SeqCst);
+        group.seated_drivers.fetch_add(1, SeqCst);
+        // The poll that lost the loop may not end for a long time.
+        group.loops[index].written.push_all();
+        Self(Seat::new(group.clone(), index, epoch))
+    }
+
+    pub(super) fn seat(&self) -> &Seat {
         &self.0
     }
 }

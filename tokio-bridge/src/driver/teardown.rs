@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crate::cell;
+use crate::primitives::yield_now;
 use crate::scheduler::Group;
 
 /// Cancels every task that is not being polled.
@@ -41,7 +42,7 @@ pub(super) fn unseat(group: &Group) -> bool {
 pub(super) fn finish(group: &Group) {
     sweep(group);
     while group.alive() > group.drivers.load(SeqCst) {
-        std::thread::yield_now();
+        yield_now();
         cancel_queued(group);
     }
     for event_loop in &group.loops {

@@ -13,6 +13,7 @@ use super::sharing::Sharing;
 use super::wait::Waiter;
 use crate::cell::polling::{self, Cause};
 use crate::cell::{self, Runnable, Sequel};
+use crate::primitives;
 use crate::scheduler::{EventLoop, Lanes, POLLS_PER_YIELD, Seat, Then};
 use crate::util::wake_all;
 
@@ -42,7 +43,7 @@ pub(super) struct LoopDriver<'a> {
 
 impl<'a> LoopDriver<'a> {
     pub(super) fn new(seat: &'a Seat, step_aside: fn(&Seat)) -> Self {
-        let now = Instant::now();
+        let now = primitives::now();
         Self {
             seat,
             event_loop: seat.event_loop(),
@@ -125,7 +126,7 @@ impl<'a> LoopDriver<'a> {
 impl Driver for LoopDriver<'_> {
     #[inline]
     fn now(&self) -> Instant {
-        Instant::now()
+        primitives::now()
     }
 
     #[inline]

@@ -41,17 +41,25 @@ fn run(group: &Arc<Group>) {
                 idle_ticks = 0;
             }
             // A driver that was woken or gave way can be stuck too, behind a task that blocks.
-            if !is_parked && let Some(epoch) = event_loop.lanes.seize(earlier) {
-                tracing::debug!(event_loop = index, "took over a stalled loop");
-                // If the old driver is in a wait, this is its last chance to hear of anything.
-                event_loop.control.wake();
-                task::spawn(group, index, epoch);
+            if !is_parked {
+                take_over(group, index, earlier);
             }
         }
         if idle_ticks >= IDLE_TICKS {
             idle_ticks = 0;
             sleep_while_idle(group);
         }
+    }
+}
+
+/// Gives a loop a new driver, if the present one is still on the absence `seen`.
+pub(super) fn take_over(group: &Arc<Group>, index: usize, seen: Progress) {
+    let event_loop = &group.loops[index];
+    if let Some(epoch) = event_loop.lanes.seize(seen) {
+        tracing::debug!(event_loop = index, "took over a stalled loop");
+        // If the old driver is in a wait, this is its last chance to hear of anything.
+        event_loop.control.wake();
+        task::spawn(group, index, epoch);
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, RawFd};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Instant;
 
@@ -13,7 +13,8 @@ use tokio::io::unix::AsyncFd;
 
 use super::readiness;
 use super::source::Source;
-use crate::util::{SHUTTING_DOWN, lock, wake_all};
+use crate::primitives::{Mutex, lock};
+use crate::util::{SHUTTING_DOWN, wake_all};
 
 type Sources = Registry<MioSelector, Arc<Source>>;
 

@@ -6,7 +6,6 @@
 
 use std::io;
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::task::Waker;
 
@@ -14,7 +13,8 @@ use slab::Slab;
 use tokio::io::Ready;
 
 use super::readiness::{self, Bits, DEAD, Direction, PERMANENT, ReadyEvent};
-use crate::util::{SHUTTING_DOWN, ShortLock, refresh};
+use crate::primitives::{AtomicU64, ShortLock};
+use crate::util::{SHUTTING_DOWN, refresh};
 
 const TICK_SHIFT: u32 = Bits::BITS;
 

@@ -1,12 +1,13 @@
 //! One loop's timers, as wakers. Deadlines are on real tokio's clock, which tests can pause.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::task::Waker;
 use std::time::Instant;
 
 use netty_loop::engine::{TimerKey, Timers};
 
-use crate::util::{ShortLock, refresh, wake_all};
+use crate::primitives::{AtomicBool, ShortLock};
+use crate::util::{refresh, wake_all};
 
 #[derive(Debug)]
 pub(crate) struct TimerQueue {

@@ -4,14 +4,14 @@ use std::io;
 use std::os::fd::RawFd;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU32};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use netty_loop::engine::Token;
 use tokio::io::Interest;
 
 use crate::poller::{Cork, Source};
+use crate::primitives::{Mutex, lock};
 use crate::scheduler::{Group, seat};
-use crate::util::lock;
 
 const UNBOUND: u32 = u32::MAX;
 /// Waits in a row on other loops after which a descriptor moves. Two loops that take turns with it

@@ -3,9 +3,9 @@
 //! A driver is *away* while it polls a task or is suspended. Only then can the baton be seized, and
 //! the driver learns of it when it comes back, before it touches anything that only one driver may.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 
-use crate::util::ShortLock;
+use crate::primitives::{AtomicU64, ShortLock};
 
 /// Names one driver's tenure.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::Thread;
 
 use tokio::runtime::RuntimeFlavor;
@@ -11,6 +10,7 @@ use tokio::runtime::RuntimeFlavor;
 use super::event_loop::EventLoop;
 use super::settings::Settings;
 use crate::cell::{Owner, Roster, Runnable};
+use crate::primitives::{AtomicBool, AtomicUsize};
 use crate::util::SHUTTING_DOWN;
 
 const IO_DISABLED: &str = "A Tokio 1.x context was found, but IO is disabled. Call `enable_io` on the runtime builder to enable IO.";

@@ -10,6 +10,7 @@ use super::lanes::Lanes;
 use super::seat::Seat;
 use crate::cell::polling::Polling;
 use crate::cell::{Runnable, Serial};
+use crate::primitives::per_thread;
 
 /// Later spawns of one poll stay local, unexamined; a backlog is cheaper to move as a whole.
 const EXAMINED_SPAWNS: u8 = 8;
@@ -50,7 +51,7 @@ fn least_loaded(group: &Group) -> usize {
 
 /// Each of `0..count` in turn, on this thread.
 fn rotate(count: usize) -> usize {
-    thread_local!(static NEXT: Cell<usize> = const { Cell::new(0) });
+    per_thread!(static NEXT: Cell<usize> = const { Cell::new(0) });
     NEXT.replace(NEXT.get().wrapping_add(1)) % count
 }
 

@@ -12,8 +12,9 @@ use super::event_loop::EventLoop;
 use super::group::Group;
 use super::lanes::Lanes;
 use crate::cell::Runnable;
+use crate::primitives::per_thread;
 
-thread_local! {
+per_thread! {
     /// Null, or the seat whose [`Seat::occupy`] is further up this thread's stack. Every spawn, wake
     /// and timer reads it, and a scoped thread-local from a library took a tenth of their time.
     static SEAT: Cell<*const Seat> = const { Cell::new(std::ptr::null()) };
