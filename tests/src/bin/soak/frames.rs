@@ -34,7 +34,7 @@ impl Frames {
         (crc32fast::hash(&payload), payload)
     }
 
-    /// Writes in two parts, which is what makes the bridge batch writes.
+    /// Writes in two parts, which leave together under `TOKIO_BRIDGE_BATCH_WRITES=1`.
     pub async fn send(
         &mut self,
         writer: &mut (impl AsyncWrite + Unpin),
