@@ -1,5 +1,6 @@
 //! What the bridge promises and stock tokio does not, or has no API for.
 
+mod local_runtime;
 mod rebuilds;
 mod sources;
 mod stock_runtime;

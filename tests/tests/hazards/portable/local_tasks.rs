@@ -9,6 +9,7 @@ use bridge_tests::for_each_flavor;
 use futures::executor::block_on;
 
 use super::harness::{nap, runtime};
+use super::subject::sync::mpsc::unbounded_channel;
 use super::subject::task::{LocalSet, spawn_local};
 use crate::probes::{Count, OnDrop, own_waker};
 
@@ -16,7 +17,7 @@ use crate::probes::{Count, OnDrop, own_waker};
 fn a_future_that_is_not_send_is_dropped_only_by_its_own_thread() {
     for_each_flavor(|flavor| {
         let (runtime, local) = (runtime(flavor), LocalSet::new());
-        let ((report, droppers), (export, wakers)) = (mpsc::channel(), mpsc::channel());
+        let ((report, droppers), (export, mut wakers)) = (mpsc::channel(), unbounded_channel());
         let [aborted, detached, outliving] = [(); 3].map(|()| {
             let (report, export) = (report.clone(), export.clone());
             local.spawn_local(async move {
@@ -25,8 +26,8 @@ fn a_future_that_is_not_send_is_dropped_only_by_its_own_thread() {
                 pending::<()>().await
             })
         });
-        local.block_on(&runtime, nap());
-        let [first, second, third] = [(); 3].map(|()| wakers.try_recv().unwrap());
+        let [first, second, third] =
+            [(); 3].map(|()| local.block_on(&runtime, wakers.recv()).unwrap());
         // The other thread lets go of the last handle and the last waker of two tasks.
         let meddler = thread::spawn(move || {
             aborted.abort();

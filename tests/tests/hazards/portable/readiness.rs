@@ -79,8 +79,11 @@ fn several_waiters_on_one_socket_are_all_served_after_one_is_cancelled() {
         assert!(cancelled.await.unwrap_err().is_cancelled());
 
         let (sent, mut received) = (pattern(0, WAITERS), Vec::new());
-        for byte in &sent {
-            nap().await;
+        for (index, byte) in sent.iter().enumerate() {
+            // Half come one by one, and the rest can share one event.
+            if index <= WAITERS / 2 {
+                nap().await;
+            }
             peer.send(&[*byte]).await.unwrap();
         }
         for waiter in waiters {
