@@ -64,3 +64,17 @@ fn an_entered_runtime_stays_current_across_an_await() {
         });
     });
 }
+
+#[test]
+fn a_rebuild_under_another_runtimes_guard_keeps_the_loop_on_its_own() {
+    bridge_tests::watchdog("guard", || {
+        let [runtime, idle] = [(); 2].map(|()| bridge_tests::Flavor::CurrentThread.runtime());
+        runtime.block_on(async {
+            let sleep = tokio_bridge::time::sleep(std::time::Duration::from_millis(20));
+            let _entered = idle.enter();
+            runtime.handle().rebuild_selectors();
+            sleep.await;
+        });
+        assert_eq!(runtime.handle().loop_metrics()[0].rebuilds, 1);
+    });
+}

@@ -114,6 +114,7 @@ impl<'a> Waiter<'a> {
             && !((group.multi_thread || clock_is_real()) && event_loop.poller.arm(deadline)?)
         {
             // A paused clock advances to real tokio's earliest timer, so ours must be among them.
+            let _context = group.real.enter();
             let earliest = event_loop.timers.next_deadline();
             real_timer.set(earliest.map(|earliest| tokio::time::sleep_until(earliest.into())));
         }
@@ -127,14 +128,15 @@ impl<'a> Waiter<'a> {
                 event_loop.control.set_signal(None);
                 group.rouse_watcher();
             }
-            let ended =
-                polling::with_own_budget(|| match event_loop.poller.poll_events(cx, woken) {
+            let ended = polling::with_own_budget(|| {
+                match event_loop.poller.poll_events(cx, &group.real, woken) {
                     Poll::Pending => match real_timer.as_mut().as_pin_mut() {
                         Some(timer) => timer.poll(cx).map(|()| Ok(SIGNALLED)),
                         None => Poll::Pending,
                     },
                     events => events,
-                });
+                }
+            });
             if ended.is_ready() {
                 return ended;
             }

@@ -147,6 +147,7 @@ impl Poller {
     pub(crate) fn poll_events(
         &self,
         cx: &mut Context<'_>,
+        real: &tokio::runtime::Handle,
         woken: &mut Vec<Waker>,
     ) -> Poll<io::Result<Polled>> {
         let mut open = lock(&self.open);
@@ -155,7 +156,11 @@ impl Poller {
         };
         let outer = match outer {
             Some(outer) => outer,
-            None => outer.insert(watch(sources)?),
+            None => {
+                // A task may have left another runtime entered on this thread.
+                let _context = real.enter();
+                outer.insert(watch(sources)?)
+            }
         };
         loop {
             let mut readiness = ready!(outer.poll_read_ready(cx))?;
