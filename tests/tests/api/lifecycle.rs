@@ -78,3 +78,20 @@ fn a_rebuild_under_another_runtimes_guard_keeps_the_loop_on_its_own() {
         assert_eq!(runtime.handle().loop_metrics()[0].rebuilds, 1);
     });
 }
+
+#[test]
+fn loops_that_start_after_the_clock_was_paused_keep_its_time() {
+    let mut stock = tokio::runtime::Builder::new_current_thread();
+    stock
+        .enable_all()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(async {
+            let tick = std::time::Duration::from_millis(1);
+            std::thread::sleep(tick * 5);
+            let start = tokio::time::Instant::now();
+            tokio_bridge::time::sleep(tick).await;
+            assert_eq!(start.elapsed(), tick);
+        });
+}

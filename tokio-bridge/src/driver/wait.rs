@@ -111,7 +111,8 @@ impl<'a> Waiter<'a> {
         }
         let mut real_timer = pin!(None);
         if let Some(deadline) = deadline
-            && !((group.multi_thread || clock_is_real()) && event_loop.poller.arm(deadline)?)
+            && !((group.multi_thread || !group.is_paused() && clock_is_real())
+                && event_loop.poller.arm(deadline)?)
         {
             // A paused clock advances to real tokio's earliest timer, so ours must be among them.
             let _context = group.real.enter();

@@ -25,9 +25,10 @@ struct State {
 }
 
 impl TimerQueue {
-    pub(crate) fn new() -> Self {
+    /// `now` must be on the timers' clock: a paused one is behind the real time.
+    pub(crate) fn new(now: Instant) -> Self {
         let state = State {
-            timers: Timers::new(Instant::now()),
+            timers: Timers::new(now),
             promised: None,
             closed: false,
         };

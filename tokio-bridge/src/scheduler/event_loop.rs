@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
+use std::time::Instant;
 
 use netty_loop::engine::{Control, Inbox};
 use netty_loop::{Config, LoopMetrics};
@@ -27,14 +28,14 @@ pub(crate) struct EventLoop {
 }
 
 impl EventLoop {
-    pub(super) fn new(config: &Config) -> Self {
+    pub(super) fn new(config: &Config, now: Instant) -> Self {
         Self {
             control: Arc::new(Control::new(config)),
             lanes: Baton::new(Some(Box::default())),
             written: Written::default(),
             depths: Default::default(),
             poller: Poller::new(),
-            timers: TimerQueue::new(),
+            timers: TimerQueue::new(now),
             roster: Roster::new(),
             inbox: Apart(Inbox::new(usize::MAX)),
             waiting: Apart(AtomicBool::new(false)),

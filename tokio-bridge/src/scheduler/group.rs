@@ -39,9 +39,13 @@ pub(crate) struct Group {
 impl Group {
     /// One loop for each worker of `real`. They have no driver and no selector yet.
     pub(crate) fn new(real: tokio::runtime::Handle, settings: Settings) -> Self {
+        let now = {
+            let _context = real.enter();
+            tokio::time::Instant::now().into_std()
+        };
         Self {
             loops: (0..real.metrics().num_workers())
-                .map(|_| EventLoop::new(&settings.config))
+                .map(|_| EventLoop::new(&settings.config, now))
                 .collect(),
             multi_thread: real.runtime_flavor() != RuntimeFlavor::CurrentThread,
             real,
