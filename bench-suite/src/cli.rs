@@ -116,19 +116,26 @@ pub struct OneCase {
 
 #[derive(Args, Clone, Copy, Debug)]
 pub struct TimingOptions {
-    /// Seconds that each sample measures for
-    #[arg(short, long, default_value = "0.35", value_parser = |text: &str| seconds(text, 0.001))]
-    duration: Duration,
+    /// Seconds that each sample measures for [default: 1 for a p99, and otherwise 0.2]
+    #[arg(short, long, value_parser = |text: &str| seconds(text, 0.001))]
+    duration: Option<Duration>,
     /// Seconds of load before each sample
-    #[arg(long, default_value = "0.1", value_parser = |text: &str| seconds(text, 0.0))]
+    #[arg(long, default_value = "0.05", value_parser = |text: &str| seconds(text, 0.0))]
     warm_up: Duration,
+}
+
+impl TimingOptions {
+    /// How long a p99 is measured for. In a shorter sample, one stall of the machine is the top 1%.
+    pub fn tail_duration(self) -> Duration {
+        self.duration.unwrap_or(Duration::from_secs(1))
+    }
 }
 
 impl From<TimingOptions> for Timing {
     fn from(options: TimingOptions) -> Self {
         Self {
             warm_up: options.warm_up,
-            duration: options.duration,
+            duration: options.duration.unwrap_or(Duration::from_millis(200)),
         }
     }
 }

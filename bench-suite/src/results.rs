@@ -24,6 +24,8 @@ pub struct Run {
     pub machine: Machine,
     pub warm_up_seconds: f64,
     pub duration_seconds: f64,
+    /// The duration of the samples of a p99, where that differs.
+    pub tail_seconds: Option<f64>,
     pub rounds: usize,
     /// The share of time for which the machine held up a bare loop, just before the run.
     #[serde(default)]

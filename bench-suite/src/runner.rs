@@ -34,6 +34,7 @@ pub struct Runner<'a> {
     pub cores: Cores,
     pub descriptor_limit: usize,
     pub timing: Timing,
+    pub tail_duration: Duration,
     pub rounds: usize,
     pub launch: Launch<'a>,
 }
@@ -121,7 +122,12 @@ impl Runner<'_> {
         let mut client = Client::connect(port, load, spin)?;
         client.warm_up(self.timing.warm_up)?;
         let before = server.ask("clocks")?;
-        let sample = client.run(self.timing.duration)?;
+        let is_tail = metric == Metric::P99;
+        let sample = client.run(if is_tail {
+            self.tail_duration
+        } else {
+            self.timing.duration
+        })?;
         Ok(sample.between(before, server.ask("clocks")?))
     }
 }

@@ -122,6 +122,7 @@ pub fn measure(cases: &[Case], options: &RunOptions, launch: Launch) -> Result<(
         cores: Cores::available()?,
         descriptor_limit: machine::raise_descriptor_limit()?,
         timing: options.timing.into(),
+        tail_duration: options.timing.tail_duration(),
         rounds: options.rounds,
         launch: &|case, subject| Ok(wrap(launch(case, subject)?, options.wrap.as_deref())),
     };
@@ -132,6 +133,8 @@ pub fn measure(cases: &[Case], options: &RunOptions, launch: Launch) -> Result<(
         machine: Machine::describe(&runner.cores)?,
         warm_up_seconds: runner.timing.warm_up.as_secs_f64(),
         duration_seconds: runner.timing.duration.as_secs_f64(),
+        tail_seconds: (runner.tail_duration != runner.timing.duration)
+            .then_some(runner.tail_duration.as_secs_f64()),
         rounds: runner.rounds,
     };
     let mut results = Results {

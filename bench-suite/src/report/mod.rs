@@ -102,8 +102,12 @@ fn legend(results: &Results) -> Vec<String> {
 fn methods(results: &Results) -> Vec<String> {
     let describe = |run: &crate::results::Run| {
         let (rounds, duration, warm_up) = (run.rounds, run.duration_seconds, run.warm_up_seconds);
+        let tail = run
+            .tail_seconds
+            .map(|tail| format!(" ({tail} s for a p99)"))
+            .unwrap_or_default();
         format!(
-            "{rounds} × {duration} s after {warm_up} s of warm-up, on {}. \
+            "{rounds} × {duration} s{tail} after {warm_up} s of warm-up, on {}. \
              The machine itself stalled for {:.1}% of the time.",
             run.machine,
             run.stalled_share * 100.0
