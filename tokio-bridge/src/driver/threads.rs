@@ -17,7 +17,7 @@ use crate::os::{self, OsThread};
 use crate::policy::numbers::{CHOOSE_EVERY, COMPARE_EVERY, LONG_POLL_SLICE, LOOP_SLICE};
 use crate::policy::{Activity, Mode, Nanos, OwnUsage};
 use crate::primitives;
-use crate::raw_task::{self, Runnable, Terms, budget};
+use crate::raw_task::{self, Runnable, Terms, budget, lost_time};
 use crate::unseen::Unseen;
 use crate::util::{OnExit, contain};
 
@@ -252,6 +252,7 @@ impl Host for OwnThread<'_> {
     ) -> io::Result<Polled> {
         self.usage.note_wait();
         self.last_choice = None;
+        lost_time::stop_counting();
         self.waiter.wait(deadline, woken)
     }
 
@@ -265,7 +266,7 @@ impl Host for OwnThread<'_> {
         self.waiter.expects_tasks = submitted > 1;
         if now >= *self.last_choice.get_or_insert(now) + CHOOSE_EVERY {
             self.last_choice = Some(now);
-            os::let_kernel_choose();
+            lost_time::start_counting();
         }
         if self.usage.wants_reading(now) {
             self.usage.take_reading(os::own_usage(), now);

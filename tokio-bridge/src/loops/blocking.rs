@@ -91,13 +91,19 @@ pub(crate) fn prepare_pool_thread(settings: &Settings) {
 }
 
 fn run(mut queued: Queued, site: SiteId, if_long: Option<Arc<Group>>) {
-    let (last, started) = (LastClosure::of(site), primitives::nanos());
-    let mut work = || queued.0.take().into_iter().for_each(raw_task::run_alone);
+    let last = LastClosure::of(site);
+    let mut work = || {
+        let started = primitives::nanos();
+        queued.0.take().into_iter().for_each(raw_task::run_alone);
+        set(&last.was_long, primitives::nanos() - started >= LONG);
+    };
     match if_long.filter(|group| group.settings.schedule == Schedule::Fair) {
-        Some(group) => run_long(&group, last, work),
+        Some(group) => {
+            let in_turn = || run_long(&group, last, work);
+            group.closure_lines.run(site, group.loops.len(), in_turn);
+        }
         None => work(),
     }
-    set(&last.was_long, primitives::nanos() - started >= LONG);
 }
 
 /// A closure that is expected to compute for long competes with the loops as a long poll does. So it

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tokio::runtime::RuntimeFlavor;
 
+use super::closure_lines::ClosureLines;
 use super::event_loop::EventLoop;
 use super::help::Help;
 use super::loop_set::LoopSet;
@@ -39,6 +40,7 @@ pub(crate) struct Group {
     pub(super) leaves_timers: LoopSet,
     pub(crate) watch: Watch,
     pub(crate) pool: Pool,
+    pub(super) closure_lines: ClosureLines,
     #[cfg_attr(not(tokio_unstable), allow(dead_code))]
     pub(crate) counts: Counts,
 }
@@ -65,6 +67,7 @@ impl Group {
             leaves_timers: LoopSet::new(settings.loops),
             watch: Watch::default(),
             pool: Pool::default(),
+            closure_lines: ClosureLines::default(),
             settings,
         }
     }

@@ -31,6 +31,7 @@
 //! 11. Tasks that are on their way to a queue, in a wake on another thread, are awaited and cancelled.
 
 mod blocking;
+mod closure_lines;
 pub(crate) mod current_loop;
 mod event_loop;
 mod group;

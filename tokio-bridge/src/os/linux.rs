@@ -107,15 +107,15 @@ pub(crate) fn own_usage() -> Option<ThreadUsage> {
     };
     (result == 0).then_some(ThreadUsage {
         // The times in `rusage` can be a whole tick old.
-        cpu_time: read_clock(libc::CLOCK_THREAD_CPUTIME_ID)?,
+        cpu_time: own_cpu_time()?,
         sleeps: usage.ru_nvcsw as u64,
     })
 }
 
-/// Has the kernel bring this thread's account up to date, and so switch if its slice is over.
+/// Asking has the kernel bring this thread's account up to date, and so switch if its slice is over.
 /// Unlike a yield, this gives up nothing that the thread is still due.
-pub(crate) fn let_kernel_choose() {
-    read_clock(libc::CLOCK_THREAD_CPUTIME_ID);
+pub(crate) fn own_cpu_time() -> Option<u64> {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// Has a timed `wait` end on time, where the kernel's default lets it run 50 µs over.
@@ -135,6 +135,13 @@ pub(crate) fn precisely<R>(wait: impl FnOnce() -> R) -> R {
 /// be killed when the thread ends.
 pub(crate) fn has_children() -> bool {
     std::fs::read("/proc/thread-self/children").is_ok_and(|ids| !ids.is_empty())
+}
+
+/// The cores that this thread may run on, or the main thread if that has more.
+pub(crate) fn cores() -> usize {
+    let count = |thread| Some(rustix::thread::sched_getaffinity(thread).ok()?.count() as usize);
+    let most = count(None).max(count(Some(rustix::process::getpid())));
+    most.unwrap_or(usize::MAX)
 }
 
 /// The cores' worth of CPU time that the process may use, if that is less than its cores would give.

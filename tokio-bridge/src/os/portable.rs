@@ -60,4 +60,10 @@ pub(crate) fn can_hold(_: BorrowedFd<'_>) -> bool {
 
 pub(crate) fn push(_: BorrowedFd<'_>) {}
 
-pub(crate) fn let_kernel_choose() {}
+pub(crate) fn own_cpu_time() -> Option<u64> {
+    None
+}
+
+pub(crate) fn cores() -> usize {
+    usize::MAX
+}

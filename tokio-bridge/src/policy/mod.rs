@@ -12,9 +12,11 @@
 //! 6. A long poll runs beside the loop, on a thread of its own.
 
 mod account;
+mod closures;
 mod family;
 mod kind;
 pub(crate) mod numbers;
+mod preemption;
 mod profile;
 mod rules;
 mod run_queue;
@@ -23,6 +25,8 @@ mod simulator;
 mod threads;
 mod timers;
 
+pub(crate) use closures::ClosureTurns;
+pub(crate) use preemption::Preemption;
 pub(crate) use profile::{Ending, Profile, SiteId};
 pub(crate) use run_queue::{Departed, Mode, Phase, Pick, Queued, RunQueue, Timing};
 pub(crate) use threads::{

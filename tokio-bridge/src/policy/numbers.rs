@@ -132,6 +132,16 @@ pub(crate) const QUOTA_RESERVE_DIVISOR: Nanos = 16;
 /// Descriptors that the kernel is asked to have room for: ten thousand connections, for 130 kB.
 pub(crate) const DESCRIPTORS: u64 = 16_384;
 
+// Closures on the blocking pool.
+
+/// Closures whose costs are within this factor are alike. Taking turns then makes none of them wait
+/// more than so many times as long as sharing the cores would, which is the guarantee's bound.
+pub(crate) const ALIKE_WITHIN: Nanos = 2;
+/// Like closures that make up for an odd one, so that those which lose by a turn are beyond the p99.
+pub(crate) const DOUBT_PER_ODD_CLOSURE: u16 = 128;
+/// A site that has become regular is trusted again after seconds of work, not hours.
+pub(crate) const MOST_DOUBT: u16 = 1024;
+
 // The kernel's time slices. On waking, a thread with a shorter one preempts a thread with a longer.
 
 /// The shortest that Linux grants.

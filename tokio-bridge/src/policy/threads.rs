@@ -87,6 +87,10 @@ pub(crate) struct CpuReading {
 }
 
 impl CpuReading {
+    pub(super) fn used_since(self, earlier: Self) -> Option<Nanos> {
+        Some(self.used? - earlier.used?)
+    }
+
     /// The most that it can have been `at` a moment between this reading and a `later` one.
     pub(crate) fn at_most(self, at: Nanos, later: Self) -> Self {
         let both = self.used.zip(later.used);
@@ -102,9 +106,8 @@ pub(crate) fn judge_activity(
     to: CpuReading,
     is_blocked: impl FnOnce() -> Option<bool>,
 ) -> Option<Activity> {
-    let used = to.used.zip(from.used).map(|(after, before)| after - before);
     let elapsed = to.at - from.at;
-    match used {
+    match to.used_since(from) {
         None => Some(Activity::Computing),
         Some(used) if used >= elapsed / 2 => Some(Activity::Computing),
         // If the system will not say, a needless takeover is the lesser harm.

@@ -7,8 +7,9 @@ use std::task::{Context, Poll, Waker};
 use super::budget;
 use super::header::{Owner, Role, Runnable};
 use super::id::Serial;
+use super::lost_time;
 use crate::accounts;
-use crate::policy::numbers::{BUDGET, INTERRUPT_AFTER, USES_AFTER_SPENT_TURN};
+use crate::policy::numbers::{BUDGET, COSTLY, INTERRUPT_AFTER, USES_AFTER_SPENT_TURN};
 use crate::policy::{Ending, Nanos, Profile, SiteId};
 use crate::primitives::{self, per_thread};
 
@@ -40,6 +41,8 @@ pub(super) struct RunningPoll {
     /// For each [`Operation`], the address of what it was last done on.
     last_used: [Cell<usize>; 3],
     free_uses: Cell<u8>,
+    /// The part of it that other threads are known to have had the core for.
+    lost: Cell<Nanos>,
     /// It called `block_in_place`, so its length says nothing about the task.
     pub(super) blocked_in_place: Cell<bool>,
     pub(super) ended: Cell<Option<Nanos>>,
@@ -71,6 +74,7 @@ impl RunningPoll {
             waker: Cell::new(0),
             last_used: Default::default(),
             free_uses: Cell::new(u8::from(spent_last_turn) * USES_AFTER_SPENT_TURN),
+            lost: Cell::new(0),
             blocked_in_place: Cell::new(false),
             ended: Cell::new(None),
             again: Cell::new(None),
@@ -108,12 +112,24 @@ impl RunningPoll {
             let ended = primitives::nanos();
             self.ended.set(Some(ended));
             if !self.blocked_in_place.get() {
-                cost = ended.saturating_sub(self.terms.started);
+                cost = self.cost_at(ended, COSTLY);
             }
         }
         let mut profile = self.profile.get();
         profile.end_poll(cost, has_budget);
         profile
+    }
+
+    /// What it has cost by `now`. The kernel is asked only if that seems to be `notable`.
+    #[inline(always)]
+    fn cost_at(&self, now: Nanos, notable: Nanos) -> Nanos {
+        let length = now.saturating_sub(self.terms.started);
+        if length.saturating_sub(self.lost.get()) >= notable {
+            // Some may have been lost just before the poll.
+            self.lost
+                .update(|lost| (lost + lost_time::take()).min(length));
+        }
+        length.saturating_sub(self.lost.get())
     }
 
     #[cold]
@@ -124,7 +140,7 @@ impl RunningPoll {
         }
         // Whoever polls with another waker may not expect `Pending` from what is ready.
         if cx.waker().data().addr() != self.waker.get()
-            || primitives::nanos().saturating_sub(self.terms.started) < INTERRUPT_AFTER
+            || self.cost_at(primitives::nanos(), INTERRUPT_AFTER) < INTERRUPT_AFTER
         {
             return Poll::Ready(());
         }

@@ -12,6 +12,7 @@ mod header;
 mod id;
 mod join;
 mod live_tasks;
+pub(crate) mod lost_time;
 pub(crate) mod probe;
 mod run;
 mod site;

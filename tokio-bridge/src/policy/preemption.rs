@@ -1,0 +1,77 @@
+//! Telling what a poll cost from the time for which other threads had its core.
+//!
+//! A poll that starts a file read is preempted by the thread that does it. By the wall clock it
+//! would look costly, and its task would then wait behind those that are.
+
+use super::Nanos;
+use super::numbers::TASK_SLICE;
+use super::threads::CpuReading;
+
+/// A recent reading of the thread of a busy loop.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Preemption {
+    mark: Option<CpuReading>,
+    /// How often the thread had slept when it was last asked.
+    sleeps: Option<u64>,
+}
+
+impl Preemption {
+    pub(crate) const UNMARKED: Self = Self {
+        mark: None,
+        sleeps: None,
+    };
+
+    /// With `None`, polls are taken at face value until the next mark.
+    #[inline]
+    pub(crate) fn set_mark(&mut self, mark: Option<CpuReading>) {
+        self.mark = mark;
+    }
+
+    /// For how long the thread has waited for a core since the mark, which then moves up.
+    /// If it has slept, none is counted, since a poll that blocks holds its loop.
+    pub(crate) fn take_lost_time(
+        &mut self,
+        read: impl FnOnce() -> CpuReading,
+        count_sleeps: impl FnOnce() -> Option<u64>,
+    ) -> Nanos {
+        let Some(from) = self.mark else {
+            return 0;
+        };
+        let to = *self.mark.insert(read());
+        let lost = to.used_since(from).map_or(0, |used| {
+            let elapsed = to.at - from.at;
+            elapsed.saturating_sub(used)
+        });
+        // So little changes no verdict, and is not worth a second system call.
+        if lost < TASK_SLICE {
+            return 0;
+        }
+        let sleeps = count_sleeps();
+        match std::mem::replace(&mut self.sleeps, sleeps) == sleeps {
+            true => lost,
+            false => 0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::numbers::COSTLY;
+
+    #[test]
+    fn only_a_wait_for_a_core_is_lost_time_and_it_counts_once() {
+        let reading = |at, used| CpuReading {
+            at: at * COSTLY,
+            used: Some(used * COSTLY),
+        };
+        let mut thread = Preemption::UNMARKED;
+        assert_eq!(thread.take_lost_time(|| reading(9, 0), || Some(0)), 0);
+        thread.set_mark(Some(reading(10, 0)));
+        let mut lost = |at, used, sleeps| thread.take_lost_time(|| reading(at, used), || sleeps);
+        assert_eq!(lost(12, 1, Some(7)), 0, "it may have slept");
+        assert_eq!(lost(16, 2, Some(7)), 3 * COSTLY, "it was preempted");
+        assert_eq!(lost(18, 4, Some(7)), 0, "it computed");
+        assert_eq!(lost(22, 5, Some(8)), 0, "it blocked");
+    }
+}
