@@ -264,15 +264,21 @@ impl Host for OwnThread<'_> {
     #[inline]
     fn begin_turn(&mut self, now: Nanos, submitted: usize) {
         self.waiter.expects_tasks = submitted > 1;
-        if now >= *self.last_choice.get_or_insert(now) + CHOOSE_EVERY {
-            self.last_choice = Some(now);
-            lost_time::start_counting();
-        }
+        self.last_choice.get_or_insert(now);
         if self.usage.wants_reading(now) {
             self.usage.take_reading(os::own_usage(), now);
         }
         if now >= self.next_comparison && self.current.group.loops.len() > 1 {
             self.compare_with_next_loop(now);
+        }
+    }
+
+    /// Another thread that is due runs before the look, which is then fresh for the polls after it.
+    #[inline]
+    fn before_look(&mut self, now: Nanos) {
+        if self.last_choice.is_some_and(|last| now >= last + CHOOSE_EVERY) {
+            self.last_choice = Some(now);
+            lost_time::start_counting();
         }
     }
 

@@ -42,6 +42,9 @@ pub(super) trait Host {
     /// A turn begins, which found so many tasks from other threads.
     fn begin_turn(&mut self, now: Nanos, submitted: usize);
 
+    /// The loop has work, and is about to look at its selector without waiting.
+    fn before_look(&mut self, _now: Nanos) {}
+
     fn note_rebuild(&mut self) {}
 
     /// Starts the poll that was just picked on another thread, or hands its task back.
@@ -260,6 +263,7 @@ impl<H: Host> Driver for LoopDriver<'_, H> {
 
     #[inline]
     fn poll_now(&mut self) -> io::Result<Polled> {
+        self.host.before_look(self.now);
         let polled = self.event_loop.poller.poll_now(&mut self.woken);
         self.wake();
         polled

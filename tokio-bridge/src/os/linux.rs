@@ -57,7 +57,11 @@ impl OsThread {
 
     /// Whether it is waiting for something other than a core.
     pub(crate) fn is_blocked(&self) -> Option<bool> {
-        let stat = std::fs::read(format!("/proc/self/task/{}/stat", self.id)).ok()?;
+        // The id, a name of 15 bytes and the state fit, and one read is all that they take.
+        let mut start = [0; 64];
+        let file = std::fs::File::open(format!("/proc/self/task/{}/stat", self.id)).ok()?;
+        let length = rustix::io::read(file, &mut start).ok()?;
+        let stat = &start[..length];
         // The state follows the name, which is in brackets and may hold anything.
         let name_ends = stat.iter().rposition(|&byte| byte == b')')?;
         Some(*stat.get(name_ends + 2)? != b'R')

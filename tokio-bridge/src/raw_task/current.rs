@@ -112,7 +112,7 @@ impl RunningPoll {
             let ended = primitives::nanos();
             self.ended.set(Some(ended));
             if !self.blocked_in_place.get() {
-                cost = self.cost_at(ended, COSTLY);
+                cost = self.cost_at(ended);
             }
         }
         let mut profile = self.profile.get();
@@ -120,11 +120,11 @@ impl RunningPoll {
         profile
     }
 
-    /// What it has cost by `now`. The kernel is asked only if that seems to be `notable`.
+    /// What it has cost by `now`. The kernel is asked only if it seems costly.
     #[inline(always)]
-    fn cost_at(&self, now: Nanos, notable: Nanos) -> Nanos {
+    fn cost_at(&self, now: Nanos) -> Nanos {
         let length = now.saturating_sub(self.terms.started);
-        if length.saturating_sub(self.lost.get()) >= notable {
+        if length.saturating_sub(self.lost.get()) >= COSTLY {
             // Some may have been lost just before the poll.
             self.lost
                 .update(|lost| (lost + lost_time::take()).min(length));
@@ -139,9 +139,12 @@ impl RunningPoll {
             return Poll::Ready(());
         }
         // Whoever polls with another waker may not expect `Pending` from what is ready.
-        if cx.waker().data().addr() != self.waker.get()
-            || self.cost_at(primitives::nanos(), INTERRUPT_AFTER) < INTERRUPT_AFTER
-        {
+        if cx.waker().data().addr() != self.waker.get() {
+            return Poll::Ready(());
+        }
+        // A cheap poll that was only preempted must not lose its right to overtake.
+        let now = primitives::nanos();
+        if now.saturating_sub(self.terms.started) < INTERRUPT_AFTER || self.cost_at(now) < COSTLY {
             return Poll::Ready(());
         }
         let Some(left) = budget::remaining() else {

@@ -17,6 +17,7 @@ pub(crate) enum Phase {
 /// The phase is over at this time, or after so many more polls.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Limit {
+    began: Nanos,
     until: Nanos,
     polls: usize,
     /// Of its last poll, which is the best guess at the next.
@@ -69,9 +70,14 @@ impl<T: Queued> RunQueue<T> {
             (Phase::Tasks, Mode::Fair) if self.can_pay() && self.lightest().is_some() => {
                 for_count(0)
             }
+            // Light work that came during the I/O phase waits no longer for a look than any other.
+            (Phase::Tasks, Mode::Fair) if self.can_pay() => {
+                (self.phase.began + TASK_SLICE, usize::MAX)
+            }
             (Phase::Tasks, _) => for_time(TASK_SLICE),
         };
         self.phase = Limit {
+            began: self.now,
             until,
             polls,
             last_cost: 0,
