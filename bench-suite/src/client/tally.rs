@@ -74,8 +74,9 @@ impl Tally {
     /// Few or long requests are counted up to the last answer. Cut off at the end, the rate would
     /// leave out work in progress, and more of it where the server shares its time among them.
     pub fn finish(self, bulky: bool) -> Sample {
-        let (answers, end) = if bulky || self.pacing != Pacing::Closed {
-            let answers = self.sample.latency.count() - self.sample.unanswered;
+        let answers = self.sample.latency.count() - self.sample.unanswered;
+        let most_came_late = self.answered_by_end * 2 < answers;
+        let (answers, end) = if bulky || most_came_late || self.pacing != Pacing::Closed {
             (answers, self.last_answer)
         } else {
             (self.answered_by_end, self.end)
@@ -97,5 +98,18 @@ impl Tally {
         self.scheduled += 1;
         let due = self.start + Duration::from_secs_f64(seconds);
         self.next_due = (due < self.end).then_some(due);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_round_shorter_than_a_round_trip_still_has_a_rate() {
+        let (mut tally, start) = (Tally::new(Pacing::Closed, 1), Instant::now());
+        tally.begin(start, start + Duration::from_secs(1));
+        (0..10).for_each(|_| tally.answer(start, start + Duration::from_secs(2)));
+        assert_eq!(tally.finish(false).rate, 5.0);
     }
 }

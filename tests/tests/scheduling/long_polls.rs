@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use bridge_tests::{Flavor, watchdog};
+use rustix::time::{ClockId, clock_gettime};
 use tokio_bridge::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_bridge::net::UnixStream;
 use tokio_bridge::runtime::{Builder, Runtime, Schedule};
@@ -274,5 +275,33 @@ fn a_stall_is_counted_once_and_while_the_task_is_still_stuck() {
         runtime.block_on(stuck).unwrap().unwrap();
         runtime.block_on(runtime.spawn(async {})).unwrap();
         assert_eq!(stalls(), 1);
+    });
+}
+
+fn compute_for(length: Duration) {
+    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+    let started = cpu_time();
+    while cpu_time() - started < length {}
+}
+
+#[test]
+fn closures_that_have_come_to_take_turns_can_still_wait_for_each_other() {
+    watchdog("turns", || {
+        let runtime = workers(1).build().unwrap();
+        let compute_then_meet = |barrier: Arc<Barrier>| {
+            runtime.spawn_blocking(move || {
+                compute_for(3 * MILLISECOND);
+                barrier.wait().is_leader()
+            })
+        };
+        let leaders_among = |closures: usize| {
+            let barriers = std::iter::repeat_n(Arc::new(Barrier::new(closures)), closures);
+            let all = Vec::from_iter(barriers.map(compute_then_meet));
+            let results = all.into_iter().map(|one| runtime.block_on(one).unwrap());
+            results.filter(|&is_leader| is_leader).count()
+        };
+        (0..12).for_each(|_| assert_eq!(leaders_among(1), 1));
+        let more_than_cores = thread::available_parallelism().unwrap().get() + 4;
+        assert_eq!(leaders_among(more_than_cores), 1);
     });
 }

@@ -276,7 +276,10 @@ impl Host for OwnThread<'_> {
     /// Another thread that is due runs before the look, which is then fresh for the polls after it.
     #[inline]
     fn before_look(&mut self, now: Nanos) {
-        if self.last_choice.is_some_and(|last| now >= last + CHOOSE_EVERY) {
+        if self
+            .last_choice
+            .is_some_and(|last| now >= last + CHOOSE_EVERY)
+        {
             self.last_choice = Some(now);
             lost_time::start_counting();
         }

@@ -158,6 +158,7 @@ impl<'a, H: Host> LoopDriver<'a, H> {
         let again = event_loop.settle(current.index, &mut state, outcome.after);
         state.queue.end_poll(again);
         if let Some(ended) = ended {
+            state.queue.excuse(outcome.lost);
             self.bill(&mut state, ended);
         }
         Continue(state)
@@ -238,14 +239,10 @@ impl<H: Host> Driver for LoopDriver<'_, H> {
 
     #[inline]
     fn until_next_timer(&mut self) -> Option<Duration> {
-        let timer = self.event_loop.timers.next_deadline();
-        let order_resumes = self.held_up_until.map(primitives::instant_at);
-        let deadline = timer.into_iter().chain(order_resumes).min()?;
-        let now = self.host.timer_time(self.now());
-        Some(match self.event_loop.timers.has_due(now) {
-            true => Duration::ZERO,
-            false => deadline.saturating_duration_since(now),
-        })
+        let timer_time = || self.host.timer_time(self.now());
+        let timer = self.event_loop.timers.until_due(timer_time);
+        let left = |end: Nanos| Duration::from_nanos(end.saturating_sub(primitives::nanos()));
+        timer.into_iter().chain(self.held_up_until.map(left)).min()
     }
 
     #[inline]

@@ -68,3 +68,46 @@ impl ClosureLines {
         first.iter().for_each(|first| first.unpark());
     }
 }
+
+#[cfg(all(test, not(netty_loom)))]
+mod tests {
+    use std::thread;
+
+    use super::*;
+    use crate::policy::ThreadUsage;
+
+    const SITE: SiteId = SiteId(1);
+
+    #[test]
+    fn each_starts_in_order_when_the_one_before_has_finished() {
+        let (lines, started) = (ClosureLines::default(), Mutex::new(Vec::new()));
+        // So costly that no turn ends by itself.
+        let usage = |cpu_time| ThreadUsage {
+            cpu_time,
+            sleeps: 0,
+        };
+        lines.with(SITE, |line| {
+            while !line.turns.are_taken() {
+                line.turns.learn(usage(0), usage(1 << 40));
+            }
+        });
+        let finish = |end| lines.with_first_woken(SITE, |line| line.turns.finish(end));
+        let first = lines.wait_for_turn(SITE, 1);
+        thread::scope(|scope| {
+            for place in 0..8 {
+                let (lines, started) = (&lines, &started);
+                let waiter = scope.spawn(move || {
+                    let end = lines.wait_for_turn(SITE, 1);
+                    lock(started).push(place);
+                    finish(end);
+                });
+                while lines.with(SITE, |line| line.waiting.len()) <= place {
+                    assert!(!waiter.is_finished(), "it did not wait");
+                    thread::yield_now();
+                }
+            }
+            finish(first);
+        });
+        assert_eq!(*lock(&started), Vec::from_iter(0..8));
+    }
+}

@@ -30,9 +30,10 @@ struct State {
 
 impl State {
     #[inline]
-    fn next_firing(&self) -> Option<Instant> {
-        let (deadline, &(_, slack)) = self.timers.peek()?;
-        Some(self.pace.firing_time(deadline, slack))
+    fn next_deadline(&self) -> Option<Instant> {
+        let first = self.timers.peek();
+        let firing = first.map(|(deadline, &(_, slack))| self.pace.firing_time(deadline, slack));
+        firing.into_iter().chain(self.promised).min()
     }
 
     #[inline]
@@ -120,10 +121,15 @@ impl TimerQueue {
         self.in_use.load(Ordering::Relaxed) && self.state.lock().pace.mean_gap() < interval
     }
 
-    /// Whether a loop that is still awake should call [`take_due`](Self::take_due) before it waits.
+    /// How long a loop that is still awake may wait before it calls [`take_due`](Self::take_due).
     #[inline]
-    pub(crate) fn has_due(&self, now: Instant) -> bool {
-        self.in_use.load(Ordering::SeqCst) && self.state.lock().has_due(now)
+    pub(crate) fn until_due(&self, now: impl FnOnce() -> Instant) -> Option<Duration> {
+        let now = self.in_use.load(Ordering::SeqCst).then(now)?;
+        let state = self.state.lock();
+        match state.has_due(now) {
+            true => Some(Duration::ZERO),
+            false => Some(state.next_deadline()?.saturating_duration_since(now)),
+        }
     }
 
     /// When the loop must next call [`take_due`](Self::take_due).
@@ -132,8 +138,7 @@ impl TimerQueue {
         if !self.in_use.load(Ordering::SeqCst) {
             return None;
         }
-        let state = self.state.lock();
-        state.next_firing().into_iter().chain(state.promised).min()
+        self.state.lock().next_deadline()
     }
 
     /// If it is time to fire, moves the wakers of a turn's worth of due timers to `woken`, in order.

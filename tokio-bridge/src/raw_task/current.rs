@@ -42,7 +42,7 @@ pub(super) struct RunningPoll {
     last_used: [Cell<usize>; 3],
     free_uses: Cell<u8>,
     /// The part of it that other threads are known to have had the core for.
-    lost: Cell<Nanos>,
+    pub(super) lost: Cell<Nanos>,
     /// It called `block_in_place`, so its length says nothing about the task.
     pub(super) blocked_in_place: Cell<bool>,
     pub(super) ended: Cell<Option<Nanos>>,
@@ -107,17 +107,24 @@ impl RunningPoll {
     /// Returns the task's profile after this poll.
     #[inline(always)]
     pub(super) fn end_pending(&self, has_budget: bool) -> Profile {
-        let mut cost = 0;
-        if self.terms.is_timed {
-            let ended = primitives::nanos();
-            self.ended.set(Some(ended));
-            if !self.blocked_in_place.get() {
-                cost = self.cost_at(ended);
-            }
-        }
+        let cost = self.take_time();
         let mut profile = self.profile.get();
         profile.end_poll(cost, has_budget);
         profile
+    }
+
+    /// If it is timed, notes that it ends now, and returns what it says about its task's cost.
+    #[inline(always)]
+    pub(super) fn take_time(&self) -> Nanos {
+        if !self.terms.is_timed {
+            return 0;
+        }
+        let ended = primitives::nanos();
+        self.ended.set(Some(ended));
+        match self.blocked_in_place.get() {
+            true => 0,
+            false => self.cost_at(ended),
+        }
     }
 
     /// What it has cost by `now`. The kernel is asked only if it seems costly.

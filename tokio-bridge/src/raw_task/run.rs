@@ -15,6 +15,8 @@ pub(crate) struct PollOutcome {
     pub(crate) after: AfterPoll,
     /// When it ended, if the clock was read then.
     pub(crate) ended: Option<Nanos>,
+    /// The part of it for which other threads had the core.
+    pub(crate) lost: Nanos,
     pub(crate) blocked_in_place: bool,
 }
 
@@ -46,8 +48,12 @@ pub(crate) fn run(task: Runnable, terms: Terms, budget: &mut budget::Saved) -> P
         false => _ = task.run(),
     });
     budget.restore();
+    if poll.ended.get().is_none() {
+        poll.take_time();
+    }
     PollOutcome {
         ended: poll.ended.get(),
+        lost: poll.lost.get(),
         blocked_in_place: poll.blocked_in_place.get(),
         after: AfterPoll {
             again: poll.again.into_inner(),

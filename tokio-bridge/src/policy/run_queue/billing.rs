@@ -22,6 +22,8 @@ pub(super) struct Unbilled {
     polls: usize,
     /// That of the last poll, which is the only one unless all were tiny.
     family: Option<FamilyId>,
+    /// The part of the last poll for which other threads had the core.
+    lost: Nanos,
 }
 
 impl Unbilled {
@@ -103,6 +105,13 @@ impl<T: Queued> RunQueue<T> {
         }
     }
 
+    /// The poll that has just ended held the loop for this long through no fault of its own. It pays
+    /// for that time, since others waited, but its kind and its family are not judged by it.
+    #[inline]
+    pub(crate) fn excuse(&mut self, lost: Nanos) {
+        self.unbilled.lost = lost;
+    }
+
     /// Takes a reading of the clock, and shares the time since the last among the polls between.
     #[inline]
     pub(crate) fn advance(&mut self, now: Nanos) {
@@ -113,15 +122,16 @@ impl<T: Queued> RunQueue<T> {
             STRIDE => stretch / STRIDE as Nanos,
             polls => stretch / polls as Nanos,
         };
+        let own = each.saturating_sub(std::mem::take(&mut self.unbilled.lost));
         for index in 0..std::mem::take(&mut self.unbilled.len) {
             let item = self.unbilled.items[index];
             let kind = usize::from(item.kind);
-            self.kinds.all[kind].learn(each, stretch);
+            self.kinds.all[kind].learn(own, stretch);
             self.charge(kind, item.overtook, each * Nanos::from(item.polls));
         }
         self.phase.last_cost = each;
         if let Some(family) = self.unbilled.family.take() {
-            self.families.learn(family, each);
+            self.families.learn(family, own);
         }
         if self.now >= self.next_halving {
             self.halve_usage();
