@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{panic, thread};
 
+use rustix::time::{ClockId, clock_gettime};
 use tokio_bridge::net::{TcpListener, TcpStream};
 use tokio_bridge::runtime::{Builder, Runtime};
 
@@ -39,6 +40,13 @@ impl Flavor {
     pub fn runtime(self) -> Runtime {
         self.builder().build().expect("the runtime builds")
     }
+}
+
+/// Uses so much of this thread's CPU time, however long that takes.
+pub fn compute_for(length: Duration) {
+    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
+    let started = cpu_time();
+    while cpu_time() - started < length {}
 }
 
 /// Runs `body` on a thread called `name`, and fails if it takes longer than [`TIME_LIMIT`].

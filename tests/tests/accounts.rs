@@ -10,8 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use bridge_tests::Flavor;
-use rustix::time::{ClockId, clock_gettime};
+use bridge_tests::{Flavor, compute_for};
 use serde_json::Value;
 use tokio_bridge::runtime::{Accounts, TaskAccount};
 use tokio_bridge::task::{self, LocalSet};
@@ -24,9 +23,7 @@ fn account_of(name: &str) -> TaskAccount {
 }
 
 async fn hashes() {
-    let used = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-    let start = used();
-    while used() - start < LONG {}
+    compute_for(LONG);
 }
 
 async fn naps() {

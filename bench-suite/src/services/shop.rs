@@ -56,7 +56,7 @@ pub fn recipes() -> Vec<Recipe> {
         heavy("hash", 8, "N connections ask for an 8 ms hash, computed in the handler",
             |s| s.beside_heavy(10.0, |speed| speed.get("/hash", 8000))),
         heavy("hash-blocking", 8, "N connections ask for an 8 ms hash, computed on spawn_blocking",
-            |s| s.beside_heavy(3.0, |speed| speed.get("/hash-blocking", 8000))),
+            |s| s.beside_heavy(10.0, |speed| speed.get("/hash-blocking", 8000))),
         heavy("export", 4, "N connections fetch 20,000 lines of CSV, made as they are streamed",
             |s| s.beside_heavy(10.0, |_| Exchange::get("/export"))),
         heavy("upload", 4, "N connections upload 8 MB, of which the handler takes a SHA-256",

@@ -8,8 +8,7 @@ use std::sync::{Arc, Barrier, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use bridge_tests::{Flavor, watchdog};
-use rustix::time::{ClockId, clock_gettime};
+use bridge_tests::{Flavor, compute_for, watchdog};
 use tokio_bridge::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_bridge::net::UnixStream;
 use tokio_bridge::runtime::{Builder, Runtime, Schedule};
@@ -276,12 +275,6 @@ fn a_stall_is_counted_once_and_while_the_task_is_still_stuck() {
         runtime.block_on(runtime.spawn(async {})).unwrap();
         assert_eq!(stalls(), 1);
     });
-}
-
-fn compute_for(length: Duration) {
-    let cpu_time = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap();
-    let started = cpu_time();
-    while cpu_time() - started < length {}
 }
 
 #[test]
