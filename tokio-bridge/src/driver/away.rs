@@ -85,13 +85,14 @@ pub(super) fn end(current: &CurrentLoop, polled: PollOutcome) -> Option<(Nanos, 
         true => 0,
         false => now.saturating_sub(poll.departed.started),
     };
+    let own_cost = polled.timed.map_or(cost, |timed| timed.cost.min(cost));
     let mut rest = polled.after;
     let again = rest.again.take();
     let uncounted_from = poll.departed.started.max(state.away_time_until);
     state.away_time += now.saturating_sub(uncounted_from).min(cost);
     state.away_time_until = now;
     let could_help = state.queue.can_help();
-    state.queue.end_departed(poll.departed, cost, again);
+    state.queue.end_departed(poll.departed, own_cost, again);
     let has_news = state.queue.len() > 0 || !could_help && group.loops.len() > 1;
     let stall = (cost >= stall::threshold(group) && !poll.has_stalled)
         .then(|| Stall::count(&mut state, vec![poll.departed.site], cost));
@@ -100,9 +101,9 @@ pub(super) fn end(current: &CurrentLoop, polled: PollOutcome) -> Option<(Nanos, 
     if has_news {
         event_loop.control.wake();
     }
-    if cost >= LONG && was_blocked {
-        group.watch.note_long_poll(cost, now);
+    if own_cost >= LONG && was_blocked {
+        group.watch.note_long_poll(own_cost, now);
     }
     stall.flatten().into_iter().for_each(Stall::warn);
-    (cost >= LONG && !was_blocked).then_some((cost, now))
+    (own_cost >= LONG && !was_blocked).then_some((cost, now))
 }

@@ -150,6 +150,7 @@ fn relieve(group: &Arc<Group>, worker: &Arc<Worker>, index: usize) {
 fn poll_away(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, task: Runnable) {
     let current = CurrentLoop::new(group.clone(), index, Lease::NONE, Some(worker.clone()));
     worker.request_slice(LONG_POLL_SLICE, &group.settings);
+    lost_time::start_afresh();
     let terms = Terms {
         started: primitives::nanos(),
         is_timed: true,
@@ -264,7 +265,13 @@ impl Host for OwnThread<'_> {
     #[inline]
     fn begin_turn(&mut self, now: Nanos, submitted: usize) {
         self.waiter.expects_tasks = submitted > 1;
-        self.last_choice.get_or_insert(now);
+        if self.last_choice.is_none() {
+            self.last_choice = Some(now);
+            // Beside long polls a loop is preempted even if it is seldom busy.
+            if self.current.group.watch.is_alert(now) {
+                lost_time::start_afresh();
+            }
+        }
         if self.usage.wants_reading(now) {
             self.usage.take_reading(os::own_usage(), now);
         }

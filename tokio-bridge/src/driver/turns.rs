@@ -158,7 +158,7 @@ impl<'a, H: Host> LoopDriver<'a, H> {
         let again = event_loop.settle(current.index, &mut state, outcome.after);
         state.queue.end_poll(again);
         if let Some(ended) = ended {
-            state.queue.excuse(outcome.lost);
+            state.queue.judge_by(outcome.timed.map(|timed| timed.cost));
             self.bill(&mut state, ended);
         }
         Continue(state)

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::group::Group;
 use super::settings::{Schedule, Settings};
-use crate::os::OsThread;
+use crate::os::{self, OsThread};
 use crate::policy::numbers::{BLOCKING_POOL_SLICE, LONG, LONG_POLL_SLICE};
-use crate::policy::{Nanos, Profile, SiteId};
+use crate::policy::{Nanos, Profile, SiteId, ThreadUsage};
 use crate::primitives;
 use crate::raw_task::{self, Header, JoinHandle, MOST_SITES, Role, Runnable, Site};
 use crate::unseen::Unseen;
@@ -108,9 +108,13 @@ fn run(mut queued: Queued, site: SiteId, if_long: Option<Arc<Group>>) {
 
 /// A closure that is expected to compute for long competes with the loops as a long poll does. So it
 /// gets the same slice, and the watcher keeps the kernel choosing. One that only blocks needs neither.
-fn run_long(group: &Group, last: &LastClosure, work: impl FnOnce()) {
+fn run_long(
+    group: &Group,
+    last: &LastClosure,
+    work: impl FnOnce(),
+) -> Option<(ThreadUsage, ThreadUsage)> {
     let (thread, wanted) = (OsThread::current(), group.settings.time_slices);
-    let (expects_to_compute, cpu_before) = (last.computed.load(Relaxed), thread.cpu_time());
+    let (expects_to_compute, before) = (last.computed.load(Relaxed), os::own_usage());
     if expects_to_compute {
         thread.request_slice(LONG_POLL_SLICE, wanted);
         group.watch.closures.fetch_add(1, Relaxed);
@@ -120,10 +124,11 @@ fn run_long(group: &Group, last: &LastClosure, work: impl FnOnce()) {
         group.watch.closures.fetch_sub(1, Relaxed);
         thread.request_slice(usual_slice(group.multi_thread), wanted);
     }
-    let cpu_times = thread.cpu_time().zip(cpu_before);
-    let used = cpu_times.map_or(0, |(after, before)| after - before);
+    let usage = before.zip(os::own_usage());
+    let used = usage.map_or(0, |(before, after)| after.cpu_time - before.cpu_time);
     set(&last.computed, used >= LONG);
     if used >= LONG {
         group.watch.note_long_poll(used, primitives::nanos());
     }
+    usage
 }

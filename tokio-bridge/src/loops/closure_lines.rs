@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::os;
-use crate::policy::{ClosureTurns, Nanos, SiteId};
+use crate::policy::{ClosureTurns, Nanos, SiteId, ThreadUsage};
 use crate::primitives::{self, Mutex, Parker, lock};
 
 #[derive(Default)]
@@ -20,13 +20,17 @@ pub(crate) struct ClosureLines(Mutex<BTreeMap<SiteId, Line>>);
 
 impl ClosureLines {
     /// Runs `work`, which must not unwind, in its turn among the closures from `site`.
-    pub(super) fn run(&self, site: SiteId, loops: usize, work: impl FnOnce()) {
+    /// It returns what its thread had done before and after.
+    pub(super) fn run(
+        &self,
+        site: SiteId,
+        loops: usize,
+        work: impl FnOnce() -> Option<(ThreadUsage, ThreadUsage)>,
+    ) {
         let must_wait = self.with(site, |line| line.turns.are_taken());
         // Loops that are pinned each to a core hide the others from this thread.
         let turn = must_wait.then(|| self.wait_for_turn(site, os::cores().max(loops)));
-        let before = os::own_usage();
-        work();
-        let usage = before.zip(os::own_usage());
+        let usage = work();
         self.with_first_woken(site, |line| {
             turn.into_iter().for_each(|end| line.turns.finish(end));
             if let Some((before, after)) = usage {
@@ -74,7 +78,6 @@ mod tests {
     use std::thread;
 
     use super::*;
-    use crate::policy::ThreadUsage;
 
     const SITE: SiteId = SiteId(1);
 

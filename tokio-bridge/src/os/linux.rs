@@ -7,8 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use socket2::SockRef;
 
-use crate::policy::ThreadUsage;
-
 /// A thread of this process, as the kernel knows it.
 #[derive(Debug)]
 pub(crate) struct OsThread {
@@ -102,18 +100,15 @@ fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     (result == 0).then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }
 
+/// How often this thread has given up its core of its own accord.
 #[allow(unsafe_code)]
-pub(crate) fn own_usage() -> Option<ThreadUsage> {
+pub(crate) fn own_sleeps() -> Option<u64> {
     // SAFETY: It is plain numbers, and the call writes only to it.
     let (result, usage) = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         (libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage), usage)
     };
-    (result == 0).then_some(ThreadUsage {
-        // The times in `rusage` can be a whole tick old.
-        cpu_time: own_cpu_time()?,
-        sleeps: usage.ru_nvcsw as u64,
-    })
+    (result == 0).then_some(usage.ru_nvcsw as u64)
 }
 
 /// Asking has the kernel bring this thread's account up to date, and so switch if its slice is over.
@@ -141,17 +136,20 @@ pub(crate) fn has_children() -> bool {
     std::fs::read("/proc/thread-self/children").is_ok_and(|ids| !ids.is_empty())
 }
 
+fn cores_of(thread: Option<rustix::process::Pid>) -> Option<usize> {
+    Some(rustix::thread::sched_getaffinity(thread).ok()?.count() as usize)
+}
+
 /// The cores that this thread may run on, or the main thread if that has more.
 pub(crate) fn cores() -> usize {
-    let count = |thread| Some(rustix::thread::sched_getaffinity(thread).ok()?.count() as usize);
-    let most = count(None).max(count(Some(rustix::process::getpid())));
+    let most = cores_of(None).max(cores_of(Some(rustix::process::getpid())));
     most.unwrap_or(usize::MAX)
 }
 
 /// The cores' worth of CPU time that the process may use, if that is less than its cores would give.
 pub(crate) fn cpu_quota() -> Option<usize> {
     static QUOTA: LazyLock<Option<usize>> = LazyLock::new(|| {
-        let cores = rustix::thread::sched_getaffinity(None).ok()?.count() as usize;
+        let cores = cores_of(None)?;
         let usable = std::thread::available_parallelism().ok()?.get();
         (usable < cores).then_some(usable)
     });

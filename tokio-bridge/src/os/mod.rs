@@ -2,6 +2,8 @@
 //!
 //! `--cfg netty_portable` gives Linux the other systems' code, to test it.
 
+use crate::policy::ThreadUsage;
+
 cfg_select! {
     all(target_os = "linux", not(any(netty_portable, netty_loom))) => {
         mod linux;
@@ -22,4 +24,12 @@ cfg_select! {
         mod no_stacks;
         pub(crate) use no_stacks::*;
     }
+}
+
+pub(crate) fn own_usage() -> Option<ThreadUsage> {
+    Some(ThreadUsage {
+        sleeps: own_sleeps()?,
+        // The times that come with the sleeps can be a whole tick old.
+        cpu_time: own_cpu_time()?,
+    })
 }

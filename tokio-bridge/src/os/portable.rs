@@ -3,8 +3,6 @@
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::policy::ThreadUsage;
-
 #[derive(Debug)]
 pub(crate) struct OsThread(u64);
 
@@ -30,7 +28,7 @@ impl OsThread {
     pub(crate) fn request_slice(&self, _: u64, _: Option<bool>) {}
 }
 
-pub(crate) fn own_usage() -> Option<ThreadUsage> {
+pub(crate) fn own_sleeps() -> Option<u64> {
     None
 }
 

@@ -4,7 +4,9 @@
 //! Closures that only compute, and cost the same, finish no later for running one to a core.
 
 use super::Nanos;
-use super::numbers::{ALIKE_WITHIN, DOUBT_PER_ODD_CLOSURE, LONG, LONG_STREAK, MOST_DOUBT};
+use super::numbers::{
+    ALIKE_WITHIN, DOUBT_PER_SHORT_CLOSURE, HARMLESS_DOUBT, LONG, LONG_STREAK, MOST_DOUBT,
+};
 use super::threads::ThreadUsage;
 
 /// The long closures from one site.
@@ -12,7 +14,7 @@ use super::threads::ThreadUsage;
 pub(crate) struct ClosureTurns {
     /// The CPU time of recent ones. Zero before the first.
     usual_cost: Nanos,
-    /// So many more must be alike before they take turns.
+    /// Each that is unlike the rest adds to it, and each that is alike takes one off.
     doubt: u16,
     /// When each turn in progress is over, so that a closure which never ends holds up nobody.
     turn_ends: Vec<Nanos>,
@@ -22,7 +24,7 @@ impl Default for ClosureTurns {
     fn default() -> Self {
         Self {
             usual_cost: 0,
-            doubt: LONG_STREAK.into(),
+            doubt: HARMLESS_DOUBT + u16::from(LONG_STREAK),
             turn_ends: Vec::new(),
         }
     }
@@ -30,7 +32,7 @@ impl Default for ClosureTurns {
 
 impl ClosureTurns {
     pub(crate) fn are_taken(&self) -> bool {
-        self.doubt == 0
+        self.doubt <= HARMLESS_DOUBT
     }
 
     /// Learns from what a closure's thread had done `before` it and `after`.
@@ -40,14 +42,15 @@ impl ClosureTurns {
             0 => cost,
             usual => usual,
         };
-        let is_alike = cost >= LONG
-            && after.sleeps == before.sleeps
-            && cost.max(usual) <= cost.min(usual) * ALIKE_WITHIN;
-        self.doubt = match is_alike {
-            true => self.doubt.saturating_sub(1),
-            false => (self.doubt + DOUBT_PER_ODD_CLOSURE).min(MOST_DOUBT),
-        };
-        self.usual_cost = (usual * 3 + cost) / 4;
+        self.doubt = if cost < LONG || cost * ALIKE_WITHIN < usual {
+            self.doubt + DOUBT_PER_SHORT_CLOSURE
+        } else if cost > usual * ALIKE_WITHIN || after.sleeps != before.sleeps {
+            self.doubt + HARMLESS_DOUBT
+        } else {
+            self.doubt.saturating_sub(1)
+        }
+        .min(MOST_DOUBT);
+        self.usual_cost = (usual * 3 + cost.min(usual * ALIKE_WITHIN)) / 4;
     }
 
     /// Begins a turn and returns its end, or else says when to ask again.
@@ -103,11 +106,15 @@ mod tests {
     }
 
     #[test]
-    fn one_that_differs_or_sleeps_lets_all_start() {
-        for (cost, sleeps) in [(COST / 3, 0), (COST * 3, 0), (COST, 1)] {
+    fn all_start_after_one_that_is_short_or_two_that_overrun_or_sleep() {
+        for (cost, sleeps, tolerated) in [(COST / 3, 0, 0), (COST * 100, 0, 1), (COST, 1, 1)] {
             let mut turns = after_a_streak();
-            assert!(turns.begin(0, 1).is_ok() && turns.begin(0, 1).is_err());
-            learn(&mut turns, cost, sleeps);
+            (0..HARMLESS_DOUBT).for_each(|_| learn(&mut turns, COST, 0));
+            assert!(turns.begin(0, 1).is_ok());
+            for _ in 0..=tolerated {
+                assert!(turns.begin(0, 1).is_err(), "{cost} ns, {sleeps} sleeps");
+                learn(&mut turns, cost, sleeps);
+            }
             assert!(turns.begin(0, 1).is_ok(), "{cost} ns, {sleeps} sleeps");
         }
     }

@@ -137,8 +137,11 @@ pub(crate) const DESCRIPTORS: u64 = 16_384;
 /// Closures whose costs are within this factor are alike. Taking turns then makes none of them wait
 /// more than so many times as long as sharing the cores would, which is the guarantee's bound.
 pub(crate) const ALIKE_WITHIN: Nanos = 2;
-/// Like closures that make up for an odd one, so that those which lose by a turn are beyond the p99.
-pub(crate) const DOUBT_PER_ODD_CLOSURE: u16 = 128;
+/// Like closures that make up for a short one, so that those which lose by a turn are beyond the p99.
+pub(crate) const DOUBT_PER_SHORT_CLOSURE: u16 = 128;
+/// The same for one that overruns or sleeps, as on a busy lock. It wastes at most its turn, which
+/// is then about a tenth of a core, so one by itself stops no turns.
+pub(crate) const HARMLESS_DOUBT: u16 = 16;
 /// A site that has become regular is trusted again after seconds of work, not hours.
 pub(crate) const MOST_DOUBT: u16 = 1024;
 

@@ -27,6 +27,11 @@ impl Preemption {
         self.mark = mark;
     }
 
+    /// For a thread that has just slept, so that this is not held against its next poll.
+    pub(crate) fn set_sleeps(&mut self, sleeps: Option<u64>) {
+        self.sleeps = sleeps;
+    }
+
     /// For how long the thread has waited for a core since the mark, which then moves up.
     /// If it has slept, none is counted, since a poll that blocks holds its loop.
     pub(crate) fn take_lost_time(

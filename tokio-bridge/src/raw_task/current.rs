@@ -22,6 +22,14 @@ pub(crate) struct Terms {
     pub(crate) may_interrupt: bool,
 }
 
+/// The end of a poll that was timed by itself.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Timed {
+    pub(crate) ended: Nanos,
+    /// Its length, less the time for which other threads are known to have had the core.
+    pub(crate) cost: Nanos,
+}
+
 /// What a poll can be interrupted at.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Operation {
@@ -42,10 +50,10 @@ pub(super) struct RunningPoll {
     last_used: [Cell<usize>; 3],
     free_uses: Cell<u8>,
     /// The part of it that other threads are known to have had the core for.
-    pub(super) lost: Cell<Nanos>,
+    lost: Cell<Nanos>,
     /// It called `block_in_place`, so its length says nothing about the task.
     pub(super) blocked_in_place: Cell<bool>,
-    pub(super) ended: Cell<Option<Nanos>>,
+    pub(super) timed: Cell<Option<Timed>>,
     /// The parts of the [`AfterPoll`](super::AfterPoll).
     pub(super) again: Cell<Option<Runnable>>,
     pub(super) owner_left: Cell<Option<Arc<dyn Owner>>>,
@@ -76,7 +84,7 @@ impl RunningPoll {
             free_uses: Cell::new(u8::from(spent_last_turn) * USES_AFTER_SPENT_TURN),
             lost: Cell::new(0),
             blocked_in_place: Cell::new(false),
-            ended: Cell::new(None),
+            timed: Cell::new(None),
             again: Cell::new(None),
             owner_left: Cell::new(None),
         }
@@ -107,24 +115,21 @@ impl RunningPoll {
     /// Returns the task's profile after this poll.
     #[inline(always)]
     pub(super) fn end_pending(&self, has_budget: bool) -> Profile {
-        let cost = self.take_time();
+        let timed = self.end().filter(|_| !self.blocked_in_place.get());
         let mut profile = self.profile.get();
-        profile.end_poll(cost, has_budget);
+        profile.end_poll(timed.map_or(0, |timed| timed.cost), has_budget);
         profile
     }
 
-    /// If it is timed, notes that it ends now, and returns what it says about its task's cost.
+    /// If it is to be timed, it ends at the first call.
     #[inline(always)]
-    pub(super) fn take_time(&self) -> Nanos {
-        if !self.terms.is_timed {
-            return 0;
+    pub(super) fn end(&self) -> Option<Timed> {
+        if self.terms.is_timed && self.timed.get().is_none() {
+            let ended = primitives::nanos();
+            let cost = self.cost_at(ended);
+            self.timed.set(Some(Timed { ended, cost }));
         }
-        let ended = primitives::nanos();
-        self.ended.set(Some(ended));
-        match self.blocked_in_place.get() {
-            true => 0,
-            false => self.cost_at(ended),
-        }
+        self.timed.get()
     }
 
     /// What it has cost by `now`. The kernel is asked only if it seems costly.

@@ -1,4 +1,4 @@
-//! The time for which this thread, if it drives a busy loop, has lately waited for a core.
+//! The time for which this thread has lately waited for a core, while that is worth counting.
 
 use std::cell::Cell;
 
@@ -31,6 +31,12 @@ pub(crate) fn start_counting() {
     update(|thread| thread.set_mark(Some(read())));
 }
 
+/// As [`start_counting`], for a thread that has just woken.
+pub(crate) fn start_afresh() {
+    update(|thread| thread.set_sleeps(os::own_sleeps()));
+    start_counting();
+}
+
 #[inline]
 pub(crate) fn stop_counting() {
     update(|thread| thread.set_mark(None));
@@ -38,5 +44,5 @@ pub(crate) fn stop_counting() {
 
 /// What has been counted since the last call.
 pub(super) fn take() -> Nanos {
-    update(|thread| thread.take_lost_time(read, || Some(os::own_usage()?.sleeps)))
+    update(|thread| thread.take_lost_time(read, os::own_sleeps))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::budget;
-use super::current::{RunningPoll, Terms};
+use super::current::{RunningPoll, Terms, Timed};
 use super::header::{AfterPoll, Role, Runnable};
 use crate::accounts;
 use crate::policy::{Mode, Nanos, RunQueue, Timing};
@@ -13,17 +13,15 @@ use crate::primitives;
 #[must_use]
 pub(crate) struct PollOutcome {
     pub(crate) after: AfterPoll,
-    /// When it ended, if the clock was read then.
-    pub(crate) ended: Option<Nanos>,
-    /// The part of it for which other threads had the core.
-    pub(crate) lost: Nanos,
+    pub(crate) timed: Option<Timed>,
     pub(crate) blocked_in_place: bool,
 }
 
 impl PollOutcome {
     #[inline]
     pub(crate) fn end_time(&self) -> Nanos {
-        self.ended.unwrap_or_else(primitives::nanos)
+        self.timed
+            .map_or_else(primitives::nanos, |timed| timed.ended)
     }
 }
 
@@ -48,12 +46,8 @@ pub(crate) fn run(task: Runnable, terms: Terms, budget: &mut budget::Saved) -> P
         false => _ = task.run(),
     });
     budget.restore();
-    if poll.ended.get().is_none() {
-        poll.take_time();
-    }
     PollOutcome {
-        ended: poll.ended.get(),
-        lost: poll.lost.get(),
+        timed: poll.end(),
         blocked_in_place: poll.blocked_in_place.get(),
         after: AfterPoll {
             again: poll.again.into_inner(),

@@ -22,8 +22,8 @@ pub(super) struct Unbilled {
     polls: usize,
     /// That of the last poll, which is the only one unless all were tiny.
     family: Option<FamilyId>,
-    /// The part of the last poll for which other threads had the core.
-    lost: Nanos,
+    /// That of the last poll, if it was timed by itself.
+    cost: Option<Nanos>,
 }
 
 impl Unbilled {
@@ -105,11 +105,11 @@ impl<T: Queued> RunQueue<T> {
         }
     }
 
-    /// The poll that has just ended held the loop for this long through no fault of its own. It pays
-    /// for that time, since others waited, but its kind and its family are not judged by it.
+    /// The poll that has just ended pays for all the time that it held the loop, since others waited.
+    /// But its kind and its family are judged by its own `cost`, where that is known.
     #[inline]
-    pub(crate) fn excuse(&mut self, lost: Nanos) {
-        self.unbilled.lost = lost;
+    pub(crate) fn judge_by(&mut self, cost: Option<Nanos>) {
+        self.unbilled.cost = cost;
     }
 
     /// Takes a reading of the clock, and shares the time since the last among the polls between.
@@ -122,7 +122,7 @@ impl<T: Queued> RunQueue<T> {
             STRIDE => stretch / STRIDE as Nanos,
             polls => stretch / polls as Nanos,
         };
-        let own = each.saturating_sub(std::mem::take(&mut self.unbilled.lost));
+        let own = self.unbilled.cost.take().unwrap_or(each);
         for index in 0..std::mem::take(&mut self.unbilled.len) {
             let item = self.unbilled.items[index];
             let kind = usize::from(item.kind);
