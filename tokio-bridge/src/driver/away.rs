@@ -19,7 +19,7 @@ pub(super) fn take_over(
     now: Nanos,
 ) -> Option<Lease> {
     let stuck = state.driver.clone()?;
-    let departed = state.queue.take_over(now)?;
+    let departed = state.queue.take_over(now, activity)?;
     if let Some(thread) = stuck.os.get() {
         accounts::note_takeover(thread.id(), departed.site, index, now);
     }

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use super::Nanos;
 use super::numbers::{
-    LIGHT_USAGE, LONG, LONG_PROBATION, LONG_STREAK, PROBATION, TASK_SLICE, TINY, WORTH_A_WAKE,
+    COSTLY_LONG_STREAK, LIGHT_USAGE, LONG_PROBATION, LONG_STREAK, PROBATION, TASK_SLICE, TINY,
+    WORTH_A_WAKE,
 };
 use super::profile::{Ending, Profile, SiteId};
 use super::rules::{Rule, Rules};
@@ -102,6 +103,7 @@ pub(super) struct Kind<T> {
     /// Tiny polls still to be timed one by one.
     probation: u16,
     long_streak: u8,
+    streak_of_long_kind: u8,
 }
 
 impl<T> Kind<T> {
@@ -120,9 +122,19 @@ impl<T> Kind<T> {
         }
     }
 
+    /// Whether it takes much of the loop, and is in no hurry.
+    #[inline]
+    pub(super) fn is_bulk(&self) -> bool {
+        self.usage >= LIGHT_USAGE
+            && matches!(
+                self.class,
+                Class::Interrupted | Class::Yielded | Class::Background
+            )
+    }
+
     #[inline]
     pub(super) fn is_long(&self) -> bool {
-        self.class == Class::Long || self.long_streak >= LONG_STREAK
+        self.long_streak >= self.streak_of_long_kind
     }
 
     #[inline]
@@ -154,7 +166,12 @@ impl<T> Kind<T> {
         } else {
             self.probation.saturating_sub(1)
         };
-        self.long_streak = match each >= LONG {
+    }
+
+    /// Notes whether a poll was long, as soon as that is known.
+    #[inline]
+    pub(super) fn note_length(&mut self, is_long: bool) {
+        self.long_streak = match is_long {
             true => self.long_streak.saturating_add(1),
             false => 0,
         };
@@ -211,6 +228,13 @@ impl<T> Kinds<T> {
             mean_cost: 0,
             probation: PROBATION,
             long_streak: 0,
+            streak_of_long_kind: match class {
+                Class::Long => 0,
+                Class::CostlyIo | Class::NewCostlyIo | Class::Costly | Class::Held => {
+                    COSTLY_LONG_STREAK
+                }
+                _ => LONG_STREAK,
+            },
         });
         self.all.len() - 1
     }

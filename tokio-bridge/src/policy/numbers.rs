@@ -102,6 +102,9 @@ pub(crate) const LONG: Nanos = MILLISECOND;
 /// Long polls in a row after which a whole kind is expected to be long. A kind that carries any
 /// request, such as HTTP/2 streams, seldom has so many with no cheap one between.
 pub(crate) const LONG_STREAK: u8 = 8;
+/// The same for a kind whose tasks are all slow. Each poll until then is one more rival for the core,
+/// and where one in twenty is long, so many in a row are beyond the p99.9.
+pub(crate) const COSTLY_LONG_STREAK: u8 = 3;
 /// How long the order waits for a long poll before it starts another beside it, so that one which
 /// never ends holds up nobody. Most costly handlers are done by then.
 pub(crate) const LONG_POLL_TURN: Nanos = 20 * MILLISECOND;

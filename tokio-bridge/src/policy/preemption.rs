@@ -3,8 +3,10 @@
 //! A poll that starts a file read is preempted by the thread that does it. By the wall clock it
 //! would look costly, and its task would then wait behind those that are.
 
+use std::ops::Range;
+
 use super::Nanos;
-use super::numbers::TASK_SLICE;
+use super::numbers::{CHOOSE_EVERY, IO_SLICE, TASK_SLICE};
 use super::threads::CpuReading;
 
 /// A recent reading of the thread of a busy loop.
@@ -32,10 +34,11 @@ impl Preemption {
         self.sleeps = sleeps;
     }
 
-    /// For how long the thread has waited for a core since the mark, which then moves up.
+    /// For how long `poll` has so far waited for a core since the mark, which then moves up.
     /// If it has slept, none is counted, since a poll that blocks holds its loop.
     pub(crate) fn take_lost_time(
         &mut self,
+        poll: Range<Nanos>,
         read: impl FnOnce() -> CpuReading,
         count_sleeps: impl FnOnce() -> Option<u64>,
     ) -> Nanos {
@@ -43,9 +46,15 @@ impl Preemption {
             return 0;
         };
         let to = *self.mark.insert(read());
+        // A thread that runs renews its mark within this long, so any more before the poll was a wait.
+        let used_before = poll
+            .start
+            .saturating_sub(from.at)
+            .min(CHOOSE_EVERY + IO_SLICE);
         let lost = to.used_since(from).map_or(0, |used| {
-            let elapsed = to.at - from.at;
-            elapsed.saturating_sub(used)
+            // The reading may be much later than the end, since the kernel switches threads at it.
+            let elapsed = poll.end.saturating_sub(from.at.max(poll.start));
+            elapsed.saturating_sub(used.saturating_sub(used_before))
         });
         // So little changes no verdict, and is not worth a second system call.
         if lost < TASK_SLICE {
@@ -71,12 +80,20 @@ mod tests {
             used: Some(used * COSTLY),
         };
         let mut thread = Preemption::UNMARKED;
-        assert_eq!(thread.take_lost_time(|| reading(9, 0), || Some(0)), 0);
+        assert_eq!(
+            thread.take_lost_time(0..9 * COSTLY, || reading(9, 0), || Some(0)),
+            0
+        );
         thread.set_mark(Some(reading(10, 0)));
-        let mut lost = |at, used, sleeps| thread.take_lost_time(|| reading(at, used), || sleeps);
+        let mut lost = |at, used, sleeps| {
+            thread.take_lost_time(0..at * COSTLY, || reading(at, used), || sleeps)
+        };
         assert_eq!(lost(12, 1, Some(7)), 0, "it may have slept");
         assert_eq!(lost(16, 2, Some(7)), 3 * COSTLY, "it was preempted");
         assert_eq!(lost(18, 4, Some(7)), 0, "it computed");
         assert_eq!(lost(22, 5, Some(8)), 0, "it blocked");
+        let lost =
+            thread.take_lost_time(200 * COSTLY..280 * COSTLY, || reading(400, 85), || Some(8));
+        assert!(lost < 2 * COSTLY, "it waited before and after the poll");
     }
 }

@@ -137,9 +137,8 @@ impl RunningPoll {
     fn cost_at(&self, now: Nanos) -> Nanos {
         let length = now.saturating_sub(self.terms.started);
         if length.saturating_sub(self.lost.get()) >= COSTLY {
-            // Some may have been lost just before the poll.
             self.lost
-                .update(|lost| (lost + lost_time::take()).min(length));
+                .update(|lost| lost + lost_time::take(self.terms.started..now));
         }
         length.saturating_sub(self.lost.get())
     }

@@ -1,6 +1,7 @@
 //! The time for which this thread has lately waited for a core, while that is worth counting.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use crate::os;
 use crate::policy::{CpuReading, Nanos, Preemption};
@@ -42,7 +43,7 @@ pub(crate) fn stop_counting() {
     update(|thread| thread.set_mark(None));
 }
 
-/// What has been counted since the last call.
-pub(super) fn take() -> Nanos {
-    update(|thread| thread.take_lost_time(read, os::own_sleeps))
+/// What has been counted since the last call, within the `poll` so far.
+pub(super) fn take(poll: Range<Nanos>) -> Nanos {
+    update(|thread| thread.take_lost_time(poll, read, os::own_sleeps))
 }

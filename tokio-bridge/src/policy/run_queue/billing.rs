@@ -1,10 +1,11 @@
 //! Charging kinds and the account for polls, from as few readings of the clock as will do.
 
 use super::{Queued, RunQueue, Running};
-use crate::policy::Nanos;
 use crate::policy::family::FamilyId;
-use crate::policy::numbers::{HALF_LIFE, LONG_POLL_TURN, STRIDE};
+use crate::policy::kind::Entry;
+use crate::policy::numbers::{HALF_LIFE, LONG, LONG_POLL_TURN, STRIDE};
 use crate::policy::profile::SiteId;
+use crate::policy::{Activity, Nanos};
 
 /// Polls of one kind, one after another.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +57,8 @@ pub(crate) struct Departed {
     poll: Running,
     pub(crate) site: SiteId,
     pub(crate) started: Nanos,
+    /// Its kind has been told so already.
+    is_taken_for_long: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -127,6 +130,7 @@ impl<T: Queued> RunQueue<T> {
             let item = self.unbilled.items[index];
             let kind = usize::from(item.kind);
             self.kinds.all[kind].learn(own, stretch);
+            self.kinds.all[kind].note_length(own >= LONG);
             self.charge(kind, item.overtook, each * Nanos::from(item.polls));
         }
         self.phase.last_cost = each;
@@ -161,8 +165,31 @@ impl<T: Queued> RunQueue<T> {
         }
     }
 
-    /// The poll in progress has lost the loop at `now`. It is charged for the time that it held it.
-    pub(crate) fn take_over(&mut self, now: Nanos) -> Option<Departed> {
+    /// The poll in progress has lost the loop at `now`. If it computes and passed nobody, it has
+    /// the order's turn as if it had been expected, or else each like it would add a rival for the core.
+    pub(crate) fn take_over(&mut self, now: Nanos, activity: Activity) -> Option<Departed> {
+        let mut departed = self.depart(now)?;
+        if activity == Activity::Blocked {
+            return Some(departed);
+        }
+        // By its end, all of its kind that are queued would have started beside it.
+        departed.is_taken_for_long = true;
+        self.kinds.all[departed.poll.kind].note_length(true);
+        let is_later = |(_, first): (usize, &Entry<T>)| first.place() > departed.poll.place;
+        if self.long_poll.is_none() && self.oldest().is_none_or(is_later) {
+            self.give_turn(departed);
+        }
+        Some(departed)
+    }
+
+    /// The poll that was just picked starts on another thread, and has the order's turn there.
+    pub(crate) fn send_away(&mut self, now: Nanos) -> Option<Departed> {
+        self.depart(now)
+            .inspect(|&departed| self.give_turn(departed))
+    }
+
+    /// The poll is charged for the time that it held the loop.
+    fn depart(&mut self, now: Nanos) -> Option<Departed> {
         let (poll, started) = (self.running.take()?, self.now);
         self.advance(started);
         self.charge(poll.kind, poll.overtook, now.saturating_sub(started));
@@ -171,18 +198,16 @@ impl<T: Queued> RunQueue<T> {
             poll,
             site: self.kinds.all[poll.kind].site,
             started,
+            is_taken_for_long: false,
         })
     }
 
-    /// The poll that was just picked starts on another thread, and has the order's turn there.
-    pub(crate) fn send_away(&mut self, now: Nanos) -> Option<Departed> {
-        let departed = self.take_over(now)?;
+    fn give_turn(&mut self, departed: Departed) {
         self.long_poll = Some(TurnAway {
             place: departed.poll.place,
             kind: departed.poll.kind,
-            turn_ends: now + LONG_POLL_TURN,
+            turn_ends: self.now + LONG_POLL_TURN,
         });
-        Some(departed)
     }
 
     /// The order no longer waits for this poll.
@@ -196,6 +221,9 @@ impl<T: Queued> RunQueue<T> {
         self.stop_waiting_for(departed);
         let kind = departed.poll.kind;
         self.kinds.all[kind].learn(cost, cost);
+        if cost < LONG || !departed.is_taken_for_long {
+            self.kinds.all[kind].note_length(cost >= LONG);
+        }
         if let Some(family) = departed.poll.family {
             self.families.learn(family, cost);
         }

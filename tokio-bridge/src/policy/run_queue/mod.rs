@@ -8,6 +8,8 @@ mod billing;
 mod delay;
 mod phases;
 mod sharing;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use billing::Departed;
 pub(crate) use phases::{Phase, Pick, Timing};

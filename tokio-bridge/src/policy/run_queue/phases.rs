@@ -180,10 +180,11 @@ impl<T: Queued> RunQueue<T> {
     }
 
     /// On tokio a long poll would have the worker. Other long polls wait for it as they would
-    /// there, and so do tasks that are held, or they would outrun it.
+    /// there, and so do tasks that are held, or they would outrun it. So does bulk work, which
+    /// would use up the loop's share of a core that the two have in common.
     #[inline]
     fn waits_for_long_poll(&self, kind: &Kind<T>) -> bool {
-        self.long_poll.is_some() && (kind.is_long() || kind.class == Class::Held)
+        self.long_poll.is_some() && (kind.is_long() || kind.class == Class::Held || kind.is_bulk())
     }
 
     /// Whether the oldest task has to wait for a long poll, and with it all that may not overtake.

@@ -469,7 +469,7 @@ impl<'a> Machine<'a> {
         one.audit.longest_slice = one.audit.longest_slice.max(now - one.queue.now());
         one.audit.overhead += WAKE;
         (one.phase, one.acts_at) = (None, Some(now + WAKE));
-        let departed = one.queue.take_over(now).expect("it is in a poll");
+        let departed = one.queue.take_over(now, activity).expect("it is in a poll");
         self.depart(index, departed, polling);
     }
 

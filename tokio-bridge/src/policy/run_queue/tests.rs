@@ -1,0 +1,116 @@
+//! Rules that are about sharing a core, which the simulator does not model.
+
+use super::{Departed, Mode, Phase, Pick, RunQueue};
+use crate::policy::numbers::{
+    COSTLY, COSTLY_LONG_STREAK, LIGHT_USAGE, LONG, TAKE_OVER_AFTER, TASK_SLICE,
+};
+use crate::policy::{Activity, Ending, Nanos, Profile, SiteId};
+
+type Queue = RunQueue<Profile>;
+
+fn task(site: u16, ending: Ending) -> Profile {
+    let mut task = Profile::new(SiteId(site), true, false);
+    task.ending = ending;
+    task
+}
+
+fn request() -> Profile {
+    task(1, Ending::Waiting)
+}
+
+fn costly_request() -> Profile {
+    let mut task = request();
+    (0..2).for_each(|_| task.end_poll(COSTLY, true));
+    task
+}
+
+/// The first pick of a new turn.
+fn pick(queue: &mut Queue) -> Option<Pick<Profile>> {
+    queue.begin_turn(Mode::Fair, 50);
+    [Phase::Io, Phase::Tasks].into_iter().find_map(|phase| {
+        queue.begin_phase(phase);
+        queue.next(phase)
+    })
+}
+
+fn end_after(queue: &mut Queue, cost: Nanos) {
+    queue.end_poll(None);
+    queue.advance(queue.now() + cost);
+}
+
+fn take_over(queue: &mut Queue, activity: Activity) -> Departed {
+    let now = queue.now() + TAKE_OVER_AFTER;
+    queue.take_over(now, activity).unwrap()
+}
+
+/// Whether a stream that has `used` so much runs beside a request's poll that was taken over.
+fn stream_goes_on(used: Nanos, activity: Activity, is_older: bool) -> bool {
+    let (mut queue, stream) = (Queue::new(), task(2, Ending::Interrupted));
+    queue.push(stream);
+    pick(&mut queue).unwrap();
+    end_after(&mut queue, used);
+    let (first, second) = match is_older {
+        true => (stream, request()),
+        false => (request(), stream),
+    };
+    queue.push(first);
+    queue.push(second);
+    assert_eq!(pick(&mut queue).unwrap().task.site, request().site);
+    let departed = take_over(&mut queue, activity);
+    if pick(&mut queue).is_some() {
+        return true;
+    }
+    queue.push(request());
+    assert!(pick(&mut queue).is_some(), "light work goes on");
+    end_after(&mut queue, 1);
+    queue.end_departed(departed, LONG, None);
+    assert!(pick(&mut queue).is_some(), "and the stream afterwards");
+    false
+}
+
+#[test]
+fn bulk_work_waits_only_for_an_older_poll_that_computes() {
+    assert!(!stream_goes_on(LIGHT_USAGE, Activity::Computing, false));
+    assert!(stream_goes_on(LIGHT_USAGE, Activity::Computing, true));
+    assert!(stream_goes_on(LIGHT_USAGE, Activity::Blocked, false));
+    assert!(stream_goes_on(COSTLY, Activity::Computing, false));
+}
+
+#[test]
+fn a_burst_of_long_polls_is_seen_before_the_first_has_ended() {
+    let mut queue = Queue::new();
+    (0..20).for_each(|_| _ = queue.push(costly_request()));
+    let mut rivals = 0;
+    while pick(&mut queue).is_some_and(|pick| !pick.is_long) {
+        take_over(&mut queue, Activity::Computing);
+        rivals += 1;
+    }
+    assert_eq!(rivals, COSTLY_LONG_STREAK);
+}
+
+#[test]
+fn a_kind_is_judged_by_its_polls_own_cost() {
+    for (cost, is_long) in [(LONG, true), (COSTLY, false)] {
+        let mut queue = Queue::new();
+        (0..20).for_each(|_| _ = queue.push(costly_request()));
+        for _ in 0..COSTLY_LONG_STREAK {
+            pick(&mut queue).unwrap();
+            queue.judge_by(Some(cost));
+            end_after(&mut queue, LONG);
+        }
+        assert_eq!(pick(&mut queue).unwrap().is_long, is_long);
+    }
+}
+
+#[test]
+fn the_selector_is_polled_between_a_slice_of_light_work_and_the_next_task() {
+    for (cost, task_runs) in [(TASK_SLICE, false), (TASK_SLICE / 2, true)] {
+        let mut queue = Queue::new();
+        queue.push(task(2, Ending::OutOfBudget));
+        queue.push(request());
+        assert_eq!(pick(&mut queue).unwrap().task.site, request().site);
+        end_after(&mut queue, cost);
+        queue.begin_phase(Phase::Tasks);
+        assert_eq!(queue.next(Phase::Tasks).is_some(), task_runs);
+    }
+}
