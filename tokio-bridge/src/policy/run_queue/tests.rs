@@ -70,9 +70,10 @@ fn stream_goes_on(used: Nanos, activity: Activity, is_older: bool) -> bool {
 
 #[test]
 fn bulk_work_waits_only_for_an_older_poll_that_computes() {
-    assert!(!stream_goes_on(LIGHT_USAGE, Activity::Computing, false));
-    assert!(stream_goes_on(LIGHT_USAGE, Activity::Computing, true));
-    assert!(stream_goes_on(LIGHT_USAGE, Activity::Blocked, false));
+    let bulk = 4 * LIGHT_USAGE;
+    assert!(!stream_goes_on(bulk, Activity::Computing, false));
+    assert!(stream_goes_on(bulk, Activity::Computing, true));
+    assert!(stream_goes_on(bulk, Activity::Blocked, false));
     assert!(stream_goes_on(COSTLY, Activity::Computing, false));
 }
 

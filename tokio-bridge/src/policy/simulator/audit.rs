@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::policy::family::FamilyId;
 use crate::policy::kind::Class;
-use crate::policy::numbers::{POLLS_PER_TICK, SAVINGS};
+use crate::policy::numbers::{LONG_POLL_TURN, POLLS_PER_TICK, SAVINGS};
 use crate::policy::rules::Rules;
 use crate::policy::{Ending, Nanos, Profile};
 
@@ -16,6 +16,8 @@ pub(super) struct Stay {
     behind: u64,
     since: Nanos,
     first_poll: usize,
+    /// What was left, as it arrived, of the polls beside the loop.
+    in_progress: Nanos,
 }
 
 #[derive(Default)]
@@ -25,8 +27,8 @@ pub(super) struct Audit {
     polls: Vec<(u64, Nanos)>,
     /// The longest that the loop has gone without reading the clock.
     pub(super) longest_slice: Nanos,
-    /// The last poll that was sent away, which may still have the order's turn.
-    pub(super) last_long_poll: Nanos,
+    /// Until then, a poll that has left the loop may have the order's turn.
+    away_until: Nanos,
     /// Time spent on the selector and on changing threads, which is nobody's work.
     pub(super) overhead: Nanos,
     last_started: HashMap<(u16, usize, Option<FamilyId>), u64>,
@@ -50,7 +52,13 @@ impl Audit {
             behind: self.arrivals + lets_pass as u64,
             since: now - self.overhead,
             first_poll: self.polls.len().saturating_sub(1),
+            in_progress: self.away_until.saturating_sub(now),
         }
+    }
+
+    /// A poll that `ends` then leaves the loop `now`, and may be waited for.
+    pub(super) fn note_away(&mut self, now: Nanos, ends: Nanos) {
+        self.away_until = self.away_until.max(ends.min(now + LONG_POLL_TURN));
     }
 
     pub(super) fn note_poll(&mut self, stay: Stay, holds_up: Nanos) {
@@ -61,7 +69,7 @@ impl Audit {
     pub(super) fn leave(&mut self, stay: Stay, now: Nanos, io_ratio: u8) {
         let polls = self.polls[stay.first_poll..].iter();
         let before_it = polls.filter(|poll| poll.0 < stay.behind).map(|poll| poll.1);
-        let work = before_it.sum::<Nanos>() + self.longest_slice + self.last_long_poll;
+        let work = before_it.sum::<Nanos>() + self.longest_slice + stay.in_progress;
         let bound = work * 100 / Nanos::from(100 - io_ratio) + SAVINGS;
         let waited = now.saturating_sub(self.overhead + stay.since);
         self.worst = self.worst.max(waited as f64 / bound as f64);

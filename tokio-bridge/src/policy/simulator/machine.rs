@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::audit::{Audit, Stay};
 use super::work::{Behaviour, Crowd, CrowdId, Effect, Poll, Task};
 use super::{MICROSECOND, MILLISECOND};
-use crate::policy::numbers::{COMPARE_EVERY, IMBALANCE, LONG, LONG_POLL_TURN, TAKE_OVER_AFTER};
+use crate::policy::numbers::{COMPARE_EVERY, IMBALANCE, LONG, TAKE_OVER_AFTER};
 use crate::policy::rules::Rule;
 use crate::policy::{
     Activity, Departed, Mode, Nanos, Phase, Profile, Queued, Quota, RunQueue, ThreadLimits, Timing,
@@ -417,10 +417,7 @@ impl<'a> Machine<'a> {
         };
         if goes_away {
             polling.ends += WAKE;
-            one.audit.last_long_poll = one
-                .audit
-                .last_long_poll
-                .max((polling.ends - now).min(LONG_POLL_TURN));
+            one.audit.note_away(now, polling.ends);
             one.audit.note_poll(polling.task.stay, polling.ends - now);
             one.acts_at = Some(now);
             let departed = one.queue.send_away(now).expect("it was just picked");
@@ -468,6 +465,9 @@ impl<'a> Machine<'a> {
         }
         one.audit.longest_slice = one.audit.longest_slice.max(now - one.queue.now());
         one.audit.overhead += WAKE;
+        if activity == Activity::Computing {
+            one.audit.note_away(now, polling.ends);
+        }
         (one.phase, one.acts_at) = (None, Some(now + WAKE));
         let departed = one.queue.take_over(now, activity).expect("it is in a poll");
         self.depart(index, departed, polling);

@@ -197,7 +197,7 @@ fn an_interrupted_stream_keeps_its_share() {
 #[test]
 fn long_polls_start_away_from_the_loop() {
     let setup = on(1, &[cheap(500, Requests::default()), saturating(32, 5000)]);
-    needs(Rule::StartAway, setup, 5.0, percentile::<50>);
+    needs(Rule::StartAway, setup, 5.0, percentile::<99>);
 }
 
 #[test]
