@@ -12,6 +12,9 @@ const SECOND: Nanos = 1_000_000_000;
 pub(crate) const TASK_SLICE: Nanos = 20 * MICROSECOND;
 /// The longest I/O phase. It has room for a request that passes through a few tasks.
 pub(crate) const IO_SLICE: Nanos = 50 * MICROSECOND;
+/// The same while only cheap requests are queued, which a new one would not pass anyway. Other work
+/// waits for a look no longer than it would behind one poll.
+pub(crate) const PLAIN_SLICE: Nanos = INTERRUPT_AFTER;
 /// Overtaking that a loop may save up. It covers a burst of requests, or a poll up to its takeover,
 /// and is no more than the lateness that tokio's timers have taught programs to expect.
 pub(crate) const SAVINGS: Nanos = MILLISECOND;

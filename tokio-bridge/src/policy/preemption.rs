@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::Nanos;
-use super::numbers::{CHOOSE_EVERY, IO_SLICE, TASK_SLICE};
+use super::numbers::{PLAIN_SLICE, TASK_SLICE};
 use super::threads::CpuReading;
 
 /// A recent reading of the thread of a busy loop.
@@ -47,10 +47,7 @@ impl Preemption {
         };
         let to = *self.mark.insert(read());
         // A thread that runs renews its mark within this long, so any more before the poll was a wait.
-        let used_before = poll
-            .start
-            .saturating_sub(from.at)
-            .min(CHOOSE_EVERY + IO_SLICE);
+        let used_before = poll.start.saturating_sub(from.at).min(PLAIN_SLICE);
         let lost = to.used_since(from).map_or(0, |used| {
             // The reading may be much later than the end, since the kernel switches threads at it.
             let elapsed = poll.end.saturating_sub(from.at.max(poll.start));
@@ -94,6 +91,6 @@ mod tests {
         assert_eq!(lost(22, 5, Some(8)), 0, "it blocked");
         let lost =
             thread.take_lost_time(200 * COSTLY..280 * COSTLY, || reading(400, 85), || Some(8));
-        assert!(lost < 2 * COSTLY, "it waited before and after the poll");
+        assert!(lost <= PLAIN_SLICE, "it waited before and after the poll");
     }
 }

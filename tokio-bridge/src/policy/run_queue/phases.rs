@@ -3,7 +3,9 @@
 use super::{End, Mode, Queued, RunQueue, Running};
 use crate::policy::Nanos;
 use crate::policy::kind::{Class, Kind};
-use crate::policy::numbers::{FEW_TASKS, IO_SLICE, POLLS_PER_TICK, STRIDE, TASK_SLICE};
+use crate::policy::numbers::{
+    FEW_TASKS, IO_SLICE, PLAIN_SLICE, POLLS_PER_TICK, STRIDE, TASK_SLICE,
+};
 use crate::policy::rules::Rule;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +67,7 @@ impl<T: Queued> RunQueue<T> {
             (Phase::Tasks, Mode::Counted) => for_count(POLLS_PER_TICK),
             (Phase::Io, _) if self.account.is_unlimited() => for_count(self.len + POLLS_PER_TICK),
             (Phase::Tasks, _) if self.account.is_unlimited() => for_count(self.len),
+            (Phase::Io, Mode::Fair) if self.has_only_cheap_requests() => for_time(PLAIN_SLICE),
             (Phase::Io, Mode::Fair) => for_time(IO_SLICE),
             // The I/O phase stopped only for a look at the selector.
             (Phase::Tasks, Mode::Fair) if self.can_pay() && self.lightest().is_some() => {
@@ -167,6 +170,11 @@ impl<T: Queued> RunQueue<T> {
         (0..self.active.len())
             .filter(|&position| self.kind_at(position).may_overtake(self.rules))
             .min_by_key(|&position| rank(self.kind_at(position)))
+    }
+
+    #[inline]
+    fn has_only_cheap_requests(&self) -> bool {
+        self.active.len() == 1 && self.kind_at(0).class == Class::CheapIo
     }
 
     #[inline]
