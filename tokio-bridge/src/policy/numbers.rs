@@ -109,7 +109,8 @@ pub(crate) const LONG_STREAK: u8 = 8;
 /// and where one in twenty is long, so many in a row are beyond the p99.9.
 pub(crate) const COSTLY_LONG_STREAK: u8 = 3;
 /// How long the order waits for a long poll before it starts another beside it, so that one which
-/// never ends holds up nobody. Most costly handlers are done by then.
+/// never ends holds up nobody. Most costly handlers are done by then. A kind that usually takes
+/// longer gets [`ALIKE_WITHIN`] times that.
 pub(crate) const LONG_POLL_TURN: Nanos = 20 * MILLISECOND;
 /// How often the watcher looks at a runtime that has had no long poll lately: a tenth of the wakes
 /// of a service with 100 requests a second.

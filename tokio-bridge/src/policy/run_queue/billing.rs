@@ -3,7 +3,7 @@
 use super::{Queued, RunQueue, Running};
 use crate::policy::family::FamilyId;
 use crate::policy::kind::Entry;
-use crate::policy::numbers::{HALF_LIFE, LONG, LONG_POLL_TURN, STRIDE};
+use crate::policy::numbers::{ALIKE_WITHIN, HALF_LIFE, LONG, LONG_POLL_TURN, STRIDE};
 use crate::policy::profile::SiteId;
 use crate::policy::{Activity, Nanos};
 
@@ -203,10 +203,11 @@ impl<T: Queued> RunQueue<T> {
     }
 
     fn give_turn(&mut self, departed: Departed) {
+        let usual = self.kinds.all[departed.poll.kind].expected_cost();
         self.long_poll = Some(TurnAway {
             place: departed.poll.place,
             kind: departed.poll.kind,
-            turn_ends: self.now + LONG_POLL_TURN,
+            turn_ends: self.now + LONG_POLL_TURN.max(usual * ALIKE_WITHIN),
         });
     }
 

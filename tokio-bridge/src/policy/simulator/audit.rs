@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::policy::family::FamilyId;
 use crate::policy::kind::Class;
-use crate::policy::numbers::{LONG_POLL_TURN, POLLS_PER_TICK, SAVINGS};
+use crate::policy::numbers::{POLLS_PER_TICK, SAVINGS};
 use crate::policy::rules::Rules;
 use crate::policy::{Ending, Nanos, Profile};
 
@@ -56,9 +56,9 @@ impl Audit {
         }
     }
 
-    /// A poll that `ends` then leaves the loop `now`, and may be waited for.
-    pub(super) fn note_away(&mut self, now: Nanos, ends: Nanos) {
-        self.away_until = self.away_until.max(ends.min(now + LONG_POLL_TURN));
+    /// A poll that `ends` then leaves the loop, and may be waited for.
+    pub(super) fn note_away(&mut self, ends: Nanos) {
+        self.away_until = self.away_until.max(ends);
     }
 
     pub(super) fn note_poll(&mut self, stay: Stay, holds_up: Nanos) {

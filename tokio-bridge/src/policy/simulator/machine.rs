@@ -417,7 +417,7 @@ impl<'a> Machine<'a> {
         };
         if goes_away {
             polling.ends += WAKE;
-            one.audit.note_away(now, polling.ends);
+            one.audit.note_away(polling.ends);
             one.audit.note_poll(polling.task.stay, polling.ends - now);
             one.acts_at = Some(now);
             let departed = one.queue.send_away(now).expect("it was just picked");
@@ -466,7 +466,7 @@ impl<'a> Machine<'a> {
         one.audit.longest_slice = one.audit.longest_slice.max(now - one.queue.now());
         one.audit.overhead += WAKE;
         if activity == Activity::Computing {
-            one.audit.note_away(now, polling.ends);
+            one.audit.note_away(polling.ends);
         }
         (one.phase, one.acts_at) = (None, Some(now + WAKE));
         let departed = one.queue.take_over(now, activity).expect("it is in a poll");
