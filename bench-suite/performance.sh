@@ -27,9 +27,10 @@ measure() {
     "$@" --json "$results/$name.json" >"$results/$name.txt" || [ -s "$results/$name.json" ]
 }
 # Many short rounds: a short one is more often clear of stalls, and its pair sees the same machine.
-services+=(--no-build -s bridge-multi,tokio-multi)
+# The warm-up lets each of eight connections make a few 8 ms requests, by which they are told apart.
+services+=(--no-build -s bridge-multi,tokio-multi --warm-up 0.4)
 measure 1-http1 "$BENCH_SUITE" "${services[@]}" -r 7 -d 0.5
-measure 2-http2 "$BENCH_SUITE" "${services[@]}" -r 3 -d 0.5 --http 2
+measure 2-http2 "$BENCH_SUITE" "${services[@]}" -r 5 -d 0.5 --http 2
 measure 3-two-workers "$BENCH_SUITE" "${services[@]}" -r 3 -d 0.5 --workers 2
 for index in "${!published[@]}"; do
     measure "4-$index" bench-suite/published.sh "${published[index]}" --no-build -r 5 -d 0.6

@@ -109,7 +109,7 @@ pub(super) struct Kind<T> {
 impl<T> Kind<T> {
     #[inline]
     pub(super) fn may_overtake(&self, rules: Rules) -> bool {
-        let is_light = self.usage < LIGHT_USAGE && rules.has(Rule::LightOvertakes);
+        let is_light = self.is_light() && rules.has(Rule::LightOvertakes);
         match self.class {
             _ if self.is_long() => false,
             Class::NewIo | Class::CheapIo | Class::ResumedIo => {
@@ -122,10 +122,15 @@ impl<T> Kind<T> {
         }
     }
 
+    #[inline]
+    pub(super) fn is_light(&self) -> bool {
+        self.usage < LIGHT_USAGE
+    }
+
     /// Whether it takes much of the loop, and is in no hurry.
     #[inline]
     pub(super) fn is_bulk(&self) -> bool {
-        self.usage >= LIGHT_USAGE
+        !self.is_light()
             && matches!(
                 self.class,
                 Class::Interrupted | Class::Yielded | Class::Background
@@ -149,6 +154,11 @@ impl<T> Kind<T> {
             0 => WORTH_A_WAKE,
             mean => mean,
         }
+    }
+
+    #[inline]
+    pub(super) fn queued_work(&self) -> Nanos {
+        self.expected_cost() * self.queue.len() as Nanos
     }
 
     /// Learns from polls that took `each`, in a stretch of `stretch` between readings of the clock.

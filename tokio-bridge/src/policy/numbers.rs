@@ -12,7 +12,7 @@ const SECOND: Nanos = 1_000_000_000;
 pub(crate) const TASK_SLICE: Nanos = 20 * MICROSECOND;
 /// The longest I/O phase. It has room for a request that passes through a few tasks.
 pub(crate) const IO_SLICE: Nanos = 50 * MICROSECOND;
-/// The same while only cheap requests are queued, which a new one would not pass anyway. Other work
+/// The same while all that can overtake is cheap requests, which a new one would not pass anyway. Other work
 /// waits for a look no longer than it would behind one poll.
 pub(crate) const PLAIN_SLICE: Nanos = INTERRUPT_AFTER;
 /// Overtaking that a loop may save up. It covers a burst of requests, or a poll up to its takeover,
@@ -50,6 +50,9 @@ pub(crate) const BUDGET: usize = 128;
 /// Polls for which a consumer that ran out of budget still holds its producers back. If they were
 /// let go as soon as it caught up, they would get a whole round ahead again.
 pub(crate) const LAG_MEMORY: u8 = 8;
+/// Work queued for one kind of consumer, beyond which it is falling behind and not just in a burst:
+/// a message to each of a few thousand sockets.
+pub(crate) const BACKLOG: Nanos = 20 * MILLISECOND;
 /// A poll that has run this long stops at its next socket or timer. Resuming costs under a hundredth of it.
 pub(crate) const INTERRUPT_AFTER: Nanos = 200 * MICROSECOND;
 /// Uses of one socket that a poll is allowed after a turn that was all interruptions, so that one

@@ -20,6 +20,8 @@ pub(super) enum Rule {
     SpawnBackpressure,
     /// Nor does one that feeds a task which keeps running out of budget.
     WakeBackpressure,
+    /// Only light kinds overtake a backlog of tasks that others feed.
+    Backlog,
     /// An interrupted poll keeps its place.
     KeepPlace,
     /// A poll that is expected to be long starts on another thread.

@@ -4,7 +4,7 @@ use super::{End, Mode, Queued, RunQueue, Running};
 use crate::policy::Nanos;
 use crate::policy::kind::{Class, Kind};
 use crate::policy::numbers::{
-    FEW_TASKS, IO_SLICE, PLAIN_SLICE, POLLS_PER_TICK, STRIDE, TASK_SLICE,
+    BACKLOG, FEW_TASKS, IO_SLICE, PLAIN_SLICE, POLLS_PER_TICK, STRIDE, TASK_SLICE,
 };
 use crate::policy::rules::Rule;
 
@@ -170,11 +170,31 @@ impl<T: Queued> RunQueue<T> {
         (0..self.active.len())
             .filter(|&position| self.kind_at(position).may_overtake(self.rules))
             .min_by_key(|&position| rank(self.kind_at(position)))
+            .filter(|&position| self.kind_at(position).is_light() || !self.consumers_are_behind())
+    }
+
+    /// Whether the oldest task is one of a backlog that other tasks feed. What feeds them does not
+    /// wait, so if heavy kinds took their share of the loop, their channels would overflow.
+    #[inline]
+    fn consumers_are_behind(&self) -> bool {
+        self.rules.has(Rule::Backlog)
+            && self.oldest().is_some_and(|(position, first)| {
+                let kind = self.kind_at(position);
+                kind.queued_work() >= BACKLOG
+                    && first.task.profile().is_fed
+                    && !self.waits_for_long_poll(kind)
+            })
     }
 
     #[inline]
     fn has_only_cheap_requests(&self) -> bool {
-        self.active.len() == 1 && self.kind_at(0).class == Class::CheapIo
+        let mut kinds = (0..self.active.len()).map(|position| self.kind_at(position));
+        kinds.all(|kind| {
+            matches!(
+                kind.class,
+                Class::CheapIo | Class::Yielded | Class::Background
+            )
+        })
     }
 
     #[inline]

@@ -21,9 +21,7 @@ impl<T: Queued> RunQueue<T> {
     #[inline]
     fn queued_work(&self) -> Nanos {
         let kinds = self.active.iter().map(|&kind| &self.kinds.all[kind]);
-        kinds
-            .map(|kind| kind.expected_cost() * kind.queue.len() as Nanos)
-            .sum()
+        kinds.map(|kind| kind.queued_work()).sum()
     }
 
     /// Whether the last task in the queue would start sooner if an idle loop were woken for it.

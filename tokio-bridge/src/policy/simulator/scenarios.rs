@@ -183,6 +183,23 @@ fn a_reader_does_not_outrun_its_subscribers() {
 }
 
 #[test]
+fn a_flood_of_requests_leaves_subscribers_the_time_that_they_need() {
+    // They need four fifths of the loop, which they get first in, first out.
+    let crowds = [
+        crowd(1, 400, 20, Behaviour::Subscribes),
+        crowd(2, 1, 1, Behaviour::Publishes(10 * MILLISECOND, 0)),
+        saturating(64, 20),
+    ];
+    let setup = Setup {
+        time: 2000 * MILLISECOND,
+        ..on(1, &crowds)
+    };
+    needs(Rule::Backlog, setup, 2.0, |figures| {
+        figures.worst_lag as f64
+    });
+}
+
+#[test]
 fn an_interrupted_stream_keeps_its_share() {
     let setup = on(
         1,
