@@ -8,8 +8,9 @@ const SECOND: Nanos = 1_000_000_000;
 
 // The turn.
 
-/// The length of a task phase. A look at the selector costs about a fiftieth of it.
-pub(crate) const TASK_SLICE: Nanos = 20 * MICROSECOND;
+/// The length of a task phase. A turn costs about a microsecond, and half of this would leave
+/// background tasks under nine tenths of their rate on a slow machine.
+pub(crate) const TASK_SLICE: Nanos = 40 * MICROSECOND;
 /// The longest I/O phase. It has room for a request that passes through a few tasks.
 pub(crate) const IO_SLICE: Nanos = 50 * MICROSECOND;
 /// The same while all that can overtake is cheap requests, which a new one would not pass anyway. Other work

@@ -280,8 +280,7 @@ impl<T: Queued> RunQueue<T> {
 
     /// How many of the queued tasks may overtake.
     pub(crate) fn overtakers(&self) -> usize {
-        let kinds = self.active.iter().map(|&kind| &self.kinds.all[kind]);
-        kinds
+        self.active_kinds()
             .filter(|kind| self.mode == Mode::Fair && kind.may_overtake(self.rules))
             .map(|kind| kind.queue.len())
             .sum()

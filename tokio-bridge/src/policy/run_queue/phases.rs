@@ -173,23 +173,23 @@ impl<T: Queued> RunQueue<T> {
             .filter(|&position| self.kind_at(position).is_light() || !self.consumers_are_behind())
     }
 
-    /// Whether the oldest task is one of a backlog that other tasks feed. What feeds them does not
-    /// wait, so if heavy kinds took their share of the loop, their channels would overflow.
+    /// Whether tasks that others feed have a backlog, and could run. What feeds them does not wait,
+    /// so if heavy kinds took their share of the loop, their channels would overflow.
     #[inline]
     fn consumers_are_behind(&self) -> bool {
-        self.rules.has(Rule::Backlog)
-            && self.oldest().is_some_and(|(position, first)| {
-                let kind = self.kind_at(position);
-                kind.queued_work() >= BACKLOG
-                    && first.task.profile().is_fed
-                    && !self.waits_for_long_poll(kind)
-            })
+        let is_behind =
+            |kind: &Kind<T>| kind.queued_work() >= BACKLOG && kind.queue[0].task.profile().is_fed;
+        self.active_kinds().any(is_behind) && !self.is_held_up() && self.rules.has(Rule::Backlog)
+    }
+
+    #[inline]
+    pub(super) fn active_kinds(&self) -> impl Iterator<Item = &Kind<T>> {
+        self.active.iter().map(|&kind| &self.kinds.all[kind])
     }
 
     #[inline]
     fn has_only_cheap_requests(&self) -> bool {
-        let mut kinds = (0..self.active.len()).map(|position| self.kind_at(position));
-        kinds.all(|kind| {
+        self.active_kinds().all(|kind| {
             matches!(
                 kind.class,
                 Class::CheapIo | Class::Yielded | Class::Background

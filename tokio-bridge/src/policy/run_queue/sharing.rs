@@ -20,8 +20,7 @@ impl<T: Queued> RunQueue<T> {
 
     #[inline]
     fn queued_work(&self) -> Nanos {
-        let kinds = self.active.iter().map(|&kind| &self.kinds.all[kind]);
-        kinds.map(|kind| kind.queued_work()).sum()
+        self.active_kinds().map(|kind| kind.queued_work()).sum()
     }
 
     /// Whether the last task in the queue would start sooner if an idle loop were woken for it.

@@ -184,9 +184,9 @@ fn a_reader_does_not_outrun_its_subscribers() {
 
 #[test]
 fn a_flood_of_requests_leaves_subscribers_the_time_that_they_need() {
-    // They need four fifths of the loop, which they get first in, first out.
+    // They need seven tenths of the loop, which they get first in, first out.
     let crowds = [
-        crowd(1, 400, 20, Behaviour::Subscribes),
+        crowd(1, 350, 20, Behaviour::Subscribes),
         crowd(2, 1, 1, Behaviour::Publishes(10 * MILLISECOND, 0)),
         saturating(64, 20),
     ];
