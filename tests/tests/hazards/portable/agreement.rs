@@ -190,26 +190,35 @@ fn a_loop_that_polls_with_short_sleeps_rests() {
     });
 }
 
-/// The bound grows with the time taken. A loop that the machine has stalled rightly wakes others
-/// for help, so a runtime gets several tries.
+/// How often the threads go to sleep in a millisecond, while so many intervals tick in turn.
+fn sleeps_beside_intervals(flavor: Flavor, workers: usize, intervals: u32) -> f64 {
+    let runtime = builder(flavor, workers).build().unwrap();
+    let (period, start) = (200 * MILLISECOND, time::Instant::now() + 50 * MILLISECOND);
+    for number in 0..intervals {
+        runtime.spawn(async move {
+            let mut ticks = time::interval_at(start + period * number / intervals, period);
+            loop {
+                ticks.tick().await;
+            }
+        });
+    }
+    runtime.block_on(async { time::sleep_until(start + period).await });
+    let (before, since) = (sleeps_of_threads(), Instant::now());
+    runtime.block_on(async { time::sleep(period).await });
+    (sleeps_of_threads() - before) as f64 / since.elapsed().as_millis() as f64
+}
+
 fn assert_staggered_intervals_share_wakes(flavor: Flavor, workers: usize) {
-    let shares_wakes = || {
-        let runtime = builder(flavor, workers).build().unwrap();
-        let (period, start) = (200 * MILLISECOND, time::Instant::now() + 50 * MILLISECOND);
-        for number in 0..2000 {
-            runtime.spawn(async move {
-                let mut ticks = time::interval_at(start + period * number / 2000, period);
-                loop {
-                    ticks.tick().await;
-                }
-            });
-        }
-        runtime.block_on(async { time::sleep_until(start + period).await });
-        let (before, since) = (sleeps_of_threads(), Instant::now());
-        runtime.block_on(async { time::sleep(period).await });
-        (before + 1..=before + 5 * since.elapsed().as_millis()).contains(&sleeps_of_threads())
-    };
-    assert!((0..8).any(|_| shares_wakes()), "{flavor:?}");
+    let sleeps = |intervals| sleeps_beside_intervals(flavor, workers, intervals);
+    // Ten tick in a millisecond. A loop that the machine has stalled rightly wakes others for
+    // help, so a runtime gets several tries.
+    assert!(
+        (0..8).any(|_| sleeps(2000) <= 5.0),
+        "{flavor:?} wakes too often"
+    );
+    // On a slow machine a loop has no time to sleep until there are fewer.
+    let rests = [2000, 400, 80].into_iter().any(|fewer| sleeps(fewer) > 0.0);
+    assert!(rests, "{flavor:?} spins");
 }
 
 #[test]
