@@ -1,6 +1,7 @@
 //! A poll that goes on beside its loop: how it leaves, and how it ends.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::stall::{self, Stall};
 use crate::accounts;
@@ -98,12 +99,14 @@ pub(super) fn end(current: &CurrentLoop, polled: PollOutcome) -> Option<(Nanos, 
         .then(|| Stall::count(&mut state, vec![poll.departed.site], cost));
     current.ask_for_help_if_wanted(state);
     rest.settle();
-    if has_news {
-        event_loop.control.wake();
-    }
+    current.owes_wake.store(has_news, Relaxed);
     if own_cost >= LONG && was_blocked {
         group.watch.note_long_poll(own_cost, now);
     }
-    stall.flatten().into_iter().for_each(Stall::warn);
+    if let Some(stall) = stall.flatten() {
+        // A subscriber may take any time.
+        event_loop.control.wake();
+        stall.warn();
+    }
     (own_cost >= LONG && !was_blocked).then_some((cost, now))
 }

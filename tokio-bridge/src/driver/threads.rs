@@ -90,11 +90,17 @@ fn work(group: &Arc<Group>, worker: &Arc<Worker>) {
         let keep_alive = setup.keep_alive.unwrap_or(DEFAULT_KEEP_ALIVE);
         let mut next = Some(group.pool.promised_job(worker));
         while let Some(job) = next {
-            match job {
+            let to_wake = match job {
                 Job::Drive(index, lease) => drive(group, worker, index, lease),
                 Job::Relieve(index) => relieve(group, worker, index),
                 Job::Poll(index, task) => poll_away(group, worker, index, task),
-                Job::Nothing => {}
+                Job::Nothing => None,
+            };
+            // The loop preempts this thread at once, and should find it idle. Its next long poll
+            // then gets warm caches and the same heap, and has no rival for the core.
+            group.pool.make_idle(worker);
+            if let Some(index) = to_wake {
+                group.loops[index].control.wake();
             }
             next = group.pool.next_job(worker, keep_alive);
         }
@@ -103,8 +109,9 @@ fn work(group: &Arc<Group>, worker: &Arc<Worker>) {
     call(&setup.on_stop);
 }
 
-/// Takes turns until the loop passes to another thread or shuts down.
-fn drive(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, lease: Lease) {
+/// Takes turns until the loop passes to another thread or shuts down. Like each job, it returns
+/// the loop that it owes a wake.
+fn drive(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, lease: Lease) -> Option<usize> {
     let current = CurrentLoop::new(group.clone(), index, lease, Some(worker.clone()));
     let event_loop = current.event_loop();
     current.observe_new_driver();
@@ -130,24 +137,24 @@ fn drive(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, lease: Lease) {
             });
         }
     });
+    drop(driver);
+    current.end_job()
 }
 
-fn relieve(group: &Arc<Group>, worker: &Arc<Worker>, index: usize) {
+fn relieve(group: &Arc<Group>, worker: &Arc<Worker>, index: usize) -> Option<usize> {
     let mut state = group.loops[index].state();
     state.relief_is_coming = false;
     let driver = state.driver.as_ref();
     if !driver.is_some_and(|driver| driver.in_block_in_place.load(SeqCst)) {
-        return;
+        return None;
     }
     let now = primitives::nanos();
     let lease = away::take_over(group, index, &mut state, worker, Activity::Blocked, now);
     drop(state);
-    if let Some(lease) = lease {
-        drive(group, worker, index, lease);
-    }
+    drive(group, worker, index, lease?)
 }
 
-fn poll_away(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, task: Runnable) {
+fn poll_away(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, task: Runnable) -> Option<usize> {
     let current = CurrentLoop::new(group.clone(), index, Lease::NONE, Some(worker.clone()));
     worker.request_slice(LONG_POLL_SLICE, &group.settings);
     lost_time::start_afresh();
@@ -160,6 +167,7 @@ fn poll_away(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, task: Runna
     if let Some((length, ended)) = away::end(&current, polled) {
         group.watch.note_long_poll(length, ended);
     }
+    current.end_job()
 }
 
 /// Runs `body`, which blocks, and meanwhile lets a spare thread have this thread's loop.

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::event_loop::{EventLoop, Lease, LoopState};
 use super::group::Group;
@@ -25,8 +25,10 @@ pub(crate) struct CurrentLoop {
     /// This thread, unless real tokio hosts the loop.
     pub(crate) worker: Option<Arc<Worker>>,
     /// The future of `block_on` has finished, so nothing more may run until the next call.
-    /// This and the next are atomic only because a hosted driver must be `Send`.
+    /// This and the next two are atomic only because a hosted driver must be `Send`.
     pub(crate) halted: AtomicBool,
+    /// A poll has ended beside the loop, which must be woken when this thread's job is over.
+    pub(crate) owes_wake: AtomicBool,
     /// See [`GroupRef`](super::GroupRef).
     pub(super) spare_refs: AtomicUsize,
 }
@@ -44,6 +46,7 @@ impl CurrentLoop {
             lease,
             worker,
             halted: AtomicBool::new(false),
+            owes_wake: AtomicBool::new(false),
             spare_refs: AtomicUsize::new(0),
         }
     }
@@ -57,6 +60,12 @@ impl CurrentLoop {
     #[inline]
     pub(crate) fn event_loop(&self) -> &EventLoop {
         &self.group.loops[self.index]
+    }
+
+    /// Returns the loop's index if it is owed a wake.
+    #[must_use]
+    pub(crate) fn end_job(self) -> Option<usize> {
+        self.owes_wake.load(Relaxed).then_some(self.index)
     }
 
     /// Whether this thread holds the loop's lease.

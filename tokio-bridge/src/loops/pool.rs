@@ -149,10 +149,14 @@ impl Pool {
         }
     }
 
-    /// For a thread that has done its job. `None` if it is not wanted within `keep_alive`.
+    /// For a thread that has done its job. It may be hired from now on.
+    pub(crate) fn make_idle(&self, worker: &Arc<Worker>) {
+        lock(&self.members).idle.push(worker.clone());
+    }
+
+    /// For a thread that has been made idle. `None` if it is not wanted within `keep_alive`.
     pub(crate) fn next_job(&self, worker: &Arc<Worker>, keep_alive: Duration) -> Option<Job> {
         let idle_since = Instant::now();
-        lock(&self.members).idle.push(worker.clone());
         loop {
             let mut left = keep_alive.saturating_sub(idle_since.elapsed());
             if left.is_zero() && os::has_children() {
