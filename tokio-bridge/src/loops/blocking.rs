@@ -7,7 +7,7 @@ use super::group::Group;
 use super::settings::{Schedule, Settings};
 use crate::os::{self, OsThread};
 use crate::policy::numbers::{BLOCKING_POOL_SLICE, LONG, LONG_POLL_SLICE};
-use crate::policy::{Nanos, Profile, SiteId, ThreadUsage};
+use crate::policy::{Nanos, Profile, SiteId};
 use crate::primitives;
 use crate::raw_task::{self, Header, JoinHandle, MOST_SITES, Role, Runnable, Site};
 use crate::unseen::Unseen;
@@ -98,37 +98,35 @@ fn run(mut queued: Queued, site: SiteId, if_long: Option<Arc<Group>>) {
         set(&last.was_long, primitives::nanos() - started >= LONG);
     };
     match if_long.filter(|group| group.settings.schedule == Schedule::Fair) {
-        Some(group) => {
-            let in_turn = || run_long(&group, last, work);
-            group.closure_lines.run(site, group.loops.len(), in_turn);
-        }
+        Some(group) => run_long(&group, site, work),
         None => work(),
     }
 }
 
 /// A closure that is expected to compute for long competes with the loops as a long poll does. So it
 /// gets the same slice, and the watcher keeps the kernel choosing. One that only blocks needs neither.
-fn run_long(
-    group: &Group,
-    last: &LastClosure,
-    work: impl FnOnce(),
-) -> Option<(ThreadUsage, ThreadUsage)> {
+fn run_long(group: &Group, site: SiteId, work: impl FnOnce()) {
     let (thread, wanted) = (OsThread::current(), group.settings.time_slices);
-    let (expects_to_compute, before) = (last.computed.load(Relaxed), os::own_usage());
+    let last = LastClosure::of(site);
+    let expects_to_compute = last.computed.load(Relaxed);
     if expects_to_compute {
+        // Before the wait for its turn: the kernel goes by the slice that a thread had when it woke.
         thread.request_slice(LONG_POLL_SLICE, wanted);
-        group.watch.closures.fetch_add(1, Relaxed);
     }
-    work();
+    group.closure_lines.run(site, group.loops.len(), || {
+        let (rivals, before) = (u64::from(expects_to_compute), os::own_usage());
+        group.watch.closures.fetch_add(rivals, Relaxed);
+        work();
+        group.watch.closures.fetch_sub(rivals, Relaxed);
+        let usage = before.zip(os::own_usage());
+        let used = usage.map_or(0, |(before, after)| after.cpu_time - before.cpu_time);
+        set(&last.computed, used >= LONG);
+        if used >= LONG {
+            group.watch.note_long_poll(used, primitives::nanos());
+        }
+        usage
+    });
     if expects_to_compute {
-        group.watch.closures.fetch_sub(1, Relaxed);
         thread.request_slice(usual_slice(group.multi_thread), wanted);
     }
-    let usage = before.zip(os::own_usage());
-    let used = usage.map_or(0, |(before, after)| after.cpu_time - before.cpu_time);
-    set(&last.computed, used >= LONG);
-    if used >= LONG {
-        group.watch.note_long_poll(used, primitives::nanos());
-    }
-    usage
 }
