@@ -14,7 +14,9 @@ use super::wait::Waiter;
 use super::{away, shutdown};
 use crate::loops::{CurrentLoop, Group, Hired, Hook, Job, Lease, Worker, current_loop};
 use crate::os::{self, OsThread};
-use crate::policy::numbers::{CHOOSE_EVERY, COMPARE_EVERY, LONG_POLL_SLICE, LOOP_SLICE};
+use crate::policy::numbers::{
+    CHOOSE_EVERY, COMPARE_EVERY, LONG_POLL_SLICE, LOOP_SLICE, WARY_LOOP_SLICE,
+};
 use crate::policy::{Activity, Mode, Nanos, OwnUsage};
 use crate::primitives;
 use crate::raw_task::{self, Runnable, Terms, budget, lost_time};
@@ -123,7 +125,7 @@ fn drive(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, lease: Lease) -
         contain(|| tracing::debug!(event_loop = index, "took over a stalled loop"));
     }
     let mut turn = Turn::new(&group.settings.config, event_loop.control.clone());
-    let mut driver = LoopDriver::new(&current, OwnThread::new(&current, worker));
+    let mut driver = LoopDriver::new(&current, OwnThread::new(&current, worker, lease));
     current.enter(|| {
         while current.is_driver() {
             // Only a custom select strategy can panic here.
@@ -154,7 +156,12 @@ fn relieve(group: &Arc<Group>, worker: &Arc<Worker>, index: usize) -> Option<usi
     drive(group, worker, index, lease?)
 }
 
-fn poll_away(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, task: Runnable) -> Option<usize> {
+fn poll_away(
+    group: &Arc<Group>,
+    worker: &Arc<Worker>,
+    index: usize,
+    task: Runnable,
+) -> Option<usize> {
     let current = CurrentLoop::new(group.clone(), index, Lease::NONE, Some(worker.clone()));
     worker.request_slice(LONG_POLL_SLICE, &group.settings);
     lost_time::start_afresh();
@@ -221,6 +228,9 @@ fn stand_aside(current: &CurrentLoop, worker: &Arc<Worker>) {
 /// A loop's own thread, as the host of its driver.
 struct OwnThread<'a> {
     current: &'a CurrentLoop,
+    worker: &'a Worker,
+    /// The loop's last thread lost it in a poll.
+    has_taken_over: bool,
     waiter: Waiter<'a>,
     usage: OwnUsage,
     /// When the kernel last chose a thread, unless that was at a wait since the last turn.
@@ -230,9 +240,11 @@ struct OwnThread<'a> {
 }
 
 impl<'a> OwnThread<'a> {
-    fn new(current: &'a CurrentLoop, worker: &'a Worker) -> Self {
+    fn new(current: &'a CurrentLoop, worker: &'a Worker, lease: Lease) -> Self {
         Self {
             current,
+            worker,
+            has_taken_over: !lease.is_first(),
             waiter: Waiter::new(current, &worker.parker),
             usage: OwnUsage::default(),
             last_choice: None,
@@ -276,8 +288,18 @@ impl Host for OwnThread<'_> {
         if self.last_choice.is_none() {
             self.last_choice = Some(now);
             // Beside long polls a loop is preempted even if it is seldom busy.
-            if self.current.group.watch.is_alert(now) {
+            let is_alert = self.current.group.watch.is_alert(now);
+            if is_alert {
                 lost_time::start_afresh();
+            }
+            if self.has_taken_over {
+                let slice = if is_alert {
+                    WARY_LOOP_SLICE
+                } else {
+                    LOOP_SLICE
+                };
+                self.worker
+                    .request_slice(slice, &self.current.group.settings);
             }
         }
         if self.usage.wants_reading(now) {

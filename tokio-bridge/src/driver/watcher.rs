@@ -84,7 +84,8 @@ impl<'a> Watcher<'a> {
                 group.watch.sleep_if(all_are_parked, limit);
             } else {
                 let rest = self.next_look.saturating_sub(primitives::nanos());
-                match self.is_alert {
+                // Being punctual takes three system calls, which only a poll that is due is worth.
+                match self.is_alert && self.next_look < self.now + TAKE_OVER_AFTER {
                     true => os::precisely(|| group.watch.rest(rest)),
                     false => group.watch.rest(rest),
                 }

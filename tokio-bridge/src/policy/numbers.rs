@@ -165,6 +165,10 @@ pub(crate) const BLOCKING_POOL_SLICE: Nanos = 200 * MICROSECOND;
 /// Just under Linux's least default of 700 µs, so that a loop gets ahead of other threads too. The
 /// watcher fails to preempt a loop that is within its own slice of the end of this, so not shorter.
 pub(crate) const LOOP_SLICE: Nanos = 650 * MICROSECOND;
+/// The same while long polls keep taking a loop by surprise. A poll that is taken over keeps the
+/// rest of its slice, and outranks the watcher near the end of it, which must not be at the takeover.
+/// A longer one would outlast most such polls, and leave them ahead of the loop throughout.
+pub(crate) const WARY_LOOP_SLICE: Nanos = 6 * TAKE_OVER_AFTER;
 /// How often a loop that never waits has the kernel choose again, so that a thread which it woke
 /// does not wait for the tick. No slice is shorter, and it costs a few thousandths of this.
 pub(crate) const CHOOSE_EVERY: Nanos = WATCHER_SLICE;
