@@ -287,9 +287,9 @@ impl Host for OwnThread<'_> {
         self.waiter.expects_tasks = submitted > 1;
         if self.last_choice.is_none() {
             self.last_choice = Some(now);
-            // Beside long polls a loop is preempted even if it is seldom busy.
             let is_alert = self.current.group.watch.is_alert(now);
-            if is_alert {
+            // Beside threads that compute, a loop is preempted even if it is seldom busy.
+            if is_alert && self.current.group.has_rivals() {
                 lost_time::start_afresh();
             }
             if self.has_taken_over {

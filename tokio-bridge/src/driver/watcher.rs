@@ -1,7 +1,7 @@
 //! The thread that finds polls which hold their loop too long, and gives the loop to a spare thread.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
 use super::stall::{self, Stall};
@@ -46,6 +46,9 @@ struct Seen {
 pub(super) struct Watcher<'a> {
     group: &'a Arc<Group>,
     seen: Vec<Seen>,
+    /// A long poll or closure has computed since it went on alert. Only then is each driver's
+    /// clock read ahead of need, since one that blocks shows by its state.
+    expects_computing: bool,
     /// The rest is about the look in progress.
     now: Nanos,
     is_alert: bool,
@@ -58,6 +61,7 @@ impl<'a> Watcher<'a> {
         Self {
             group,
             seen: vec![Seen::default(); group.loops.len()],
+            expects_computing: false,
             now: 0,
             is_alert: false,
             next_look: 0,
@@ -101,8 +105,8 @@ impl<'a> Watcher<'a> {
         self.has_away_polls = false;
         // A loop that the kernel has woken may be waiting behind a long poll. Each look makes the
         // kernel choose again, where it would otherwise wait for its next tick.
-        let has_rivals =
-            group.pool.computing.load(Relaxed) > 0 || group.watch.closures.load(Relaxed) > 0;
+        let has_rivals = group.has_rivals();
+        self.expects_computing = self.is_alert && (self.expects_computing || has_rivals);
         self.next_look = self.now
             + if self.is_alert {
                 TAKE_OVER_AFTER
@@ -138,7 +142,7 @@ impl<'a> Watcher<'a> {
         };
         let Some(site) = state.queue.running() else {
             drop(state);
-            if self.is_alert {
+            if self.expects_computing {
                 self.read_driver(index, &driver);
             }
             return;
@@ -164,8 +168,14 @@ impl<'a> Watcher<'a> {
             }
             return;
         }
-        if !(self.is_alert || is_overdue) {
+        if !(self.expects_computing || is_overdue) {
+            if self.is_alert {
+                self.look_again_when_due(started);
+            }
             return;
+        }
+        if self.is_alert && !self.expects_computing && driver.is_blocked() == Some(true) {
+            return self.relieve(index, poll, Activity::Blocked);
         }
         // The last look bounds what the thread had used when the poll began, so one look can do.
         let (thread, reading) = self.read_driver(index, &driver);
@@ -176,9 +186,7 @@ impl<'a> Watcher<'a> {
         };
         self.seen[index].suspect = Some(Suspect { poll, since });
         if !is_overdue || since.at == now {
-            let due = (started + TAKE_OVER_AFTER).max(now + shortest_look(group.loops.len()));
-            self.next_look = self.next_look.min(due);
-            return;
+            return self.look_again_when_due(started);
         }
         self.next_look = self.next_look.min(now + TAKE_OVER_AFTER);
         if let Some(activity) = judge_activity(since, reading, || driver.is_blocked()) {
@@ -188,6 +196,12 @@ impl<'a> Watcher<'a> {
             }
             self.relieve(index, poll, activity);
         }
+    }
+
+    fn look_again_when_due(&mut self, poll_started: Nanos) {
+        let soonest = self.now + shortest_look(self.group.loops.len());
+        let due = (poll_started + TAKE_OVER_AFTER).max(soonest);
+        self.next_look = self.next_look.min(due);
     }
 
     fn read_driver(&mut self, index: usize, driver: &Worker) -> (u64, CpuReading) {

@@ -155,6 +155,12 @@ impl Group {
         self.paused.load(Relaxed)
     }
 
+    /// Whether long polls or closures are computing, which compete with the loops for the cores.
+    #[inline]
+    pub(crate) fn has_rivals(&self) -> bool {
+        self.pool.computing.load(Relaxed) > 0 || self.watch.closures.load(Relaxed) > 0
+    }
+
     #[inline]
     pub(crate) fn mode(&self) -> Mode {
         match self.settings.schedule {
