@@ -1,7 +1,7 @@
 //! The thread that finds polls which hold their loop too long, and gives the loop to a spare thread.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::thread;
 
 use super::stall::{self, Stall};
@@ -12,7 +12,9 @@ use crate::policy::numbers::{
     CALM_LOOK, IDLE_LOOKS, LONG, LOOP_SLICE, RECOUNT_EVERY, SHORTEST_LOOK, STAND_IN_EVERY,
     TAKE_OVER_AFTER, WATCHER_SLICE,
 };
-use crate::policy::{Activity, CpuReading, Mode, Nanos, judge_activity, shortest_look};
+use crate::policy::{
+    Activity, CpuReading, Mode, Nanos, judge_activity, look_period, shortest_look,
+};
 use crate::primitives;
 use crate::util::wake_all;
 
@@ -52,8 +54,11 @@ pub(super) struct Watcher<'a> {
     /// The rest is about the look in progress.
     now: Nanos,
     is_alert: bool,
-    next_look: Nanos,
+    /// When a poll that is in progress next needs a look.
+    next_due: Nanos,
     has_away_polls: bool,
+    /// Long polls or closures are waiting for their turn.
+    has_backlog: bool,
 }
 
 impl<'a> Watcher<'a> {
@@ -64,8 +69,9 @@ impl<'a> Watcher<'a> {
             expects_computing: false,
             now: 0,
             is_alert: false,
-            next_look: 0,
+            next_due: 0,
             has_away_polls: false,
+            has_backlog: false,
         }
     }
 
@@ -87,9 +93,12 @@ impl<'a> Watcher<'a> {
                 let limit = self.has_away_polls.then_some(CALM_LOOK);
                 group.watch.sleep_if(all_are_parked, limit);
             } else {
-                let rest = self.next_look.saturating_sub(primitives::nanos());
+                let routine = self.now + look_period(self.is_alert, self.has_backlog);
+                let rest = routine
+                    .min(self.next_due)
+                    .saturating_sub(primitives::nanos());
                 // Being punctual takes three system calls, which only a poll that is due is worth.
-                match self.is_alert && self.next_look < self.now + TAKE_OVER_AFTER {
+                match self.is_alert && self.next_due < routine {
                     true => os::precisely(|| group.watch.rest(rest)),
                     false => group.watch.rest(rest),
                 }
@@ -107,12 +116,8 @@ impl<'a> Watcher<'a> {
         // kernel choose again, where it would otherwise wait for its next tick.
         let has_rivals = group.has_rivals();
         self.expects_computing = self.is_alert && (self.expects_computing || has_rivals);
-        self.next_look = self.now
-            + if self.is_alert {
-                TAKE_OVER_AFTER
-            } else {
-                CALM_LOOK
-            };
+        self.next_due = Nanos::MAX;
+        self.has_backlog = group.watch.closures.load(Relaxed) > group.loops.len() as u64;
         let mut is_active = self.is_alert && has_rivals;
         for (index, event_loop) in group.loops.iter().enumerate() {
             let parks = event_loop.parks_and_unparks();
@@ -188,7 +193,7 @@ impl<'a> Watcher<'a> {
         if !is_overdue || since.at == now {
             return self.look_again_when_due(started);
         }
-        self.next_look = self.next_look.min(now + TAKE_OVER_AFTER);
+        self.next_due = self.next_due.min(now + TAKE_OVER_AFTER);
         if let Some(activity) = judge_activity(since, reading, || driver.is_blocked()) {
             // Once alert, it waits for the poll's end, where its thread can tell how much was its own.
             if held >= LONG && !self.is_alert {
@@ -201,7 +206,7 @@ impl<'a> Watcher<'a> {
     fn look_again_when_due(&mut self, poll_started: Nanos) {
         let soonest = self.now + shortest_look(self.group.loops.len());
         let due = (poll_started + TAKE_OVER_AFTER).max(soonest);
-        self.next_look = self.next_look.min(due);
+        self.next_due = self.next_due.min(due);
     }
 
     fn read_driver(&mut self, index: usize, driver: &Worker) -> (u64, CpuReading) {
@@ -220,7 +225,7 @@ impl<'a> Watcher<'a> {
         if self.group.pool.has_spare() && self.seen[index].waited_for_thread != Some(poll) {
             // It is probably just starting.
             self.seen[index].waited_for_thread = Some(poll);
-            self.next_look = self.next_look.min(primitives::nanos() + 2 * SHORTEST_LOOK);
+            self.next_due = self.next_due.min(primitives::nanos() + 2 * SHORTEST_LOOK);
         }
         self.stand_in(index, poll);
     }
@@ -231,7 +236,7 @@ impl<'a> Watcher<'a> {
         if group.loops.len() == 1 {
             return;
         }
-        self.next_look = self.next_look.min(self.now + STAND_IN_EVERY);
+        self.next_due = self.next_due.min(self.now + STAND_IN_EVERY);
         let mut woken = Vec::new();
         // The lock keeps the driver from coming back to its selector meanwhile.
         let state = event_loop.state();
@@ -272,6 +277,7 @@ impl<'a> Watcher<'a> {
         let (mut stalled, mut to_check) = (Vec::new(), Vec::new());
         let mut state = event_loop.state();
         self.has_away_polls |= !state.away.is_empty();
+        self.has_backlog |= state.queue.is_held_up();
         for poll in &mut state.away {
             if poll.worker.in_block_in_place.load(SeqCst) {
                 away::set_activity(group, poll, Activity::Blocked);

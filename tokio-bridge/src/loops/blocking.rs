@@ -112,12 +112,11 @@ fn run_long(group: &Group, site: SiteId, work: impl FnOnce()) {
     if expects_to_compute {
         // Before the wait for its turn: the kernel goes by the slice that a thread had when it woke.
         thread.request_slice(LONG_POLL_SLICE, wanted);
+        group.watch.closures.fetch_add(1, Relaxed);
     }
     group.closure_lines.run(site, group.loops.len(), || {
-        let (rivals, before) = (u64::from(expects_to_compute), os::own_usage());
-        group.watch.closures.fetch_add(rivals, Relaxed);
+        let before = os::own_usage();
         work();
-        group.watch.closures.fetch_sub(rivals, Relaxed);
         let usage = before.zip(os::own_usage());
         let used = usage.map_or(0, |(before, after)| after.cpu_time - before.cpu_time);
         set(&last.computed, used >= LONG);
@@ -127,6 +126,7 @@ fn run_long(group: &Group, site: SiteId, work: impl FnOnce()) {
         usage
     });
     if expects_to_compute {
+        group.watch.closures.fetch_sub(1, Relaxed);
         thread.request_slice(usual_slice(group.multi_thread), wanted);
     }
 }

@@ -9,7 +9,7 @@ use crate::primitives::{AtomicBool, AtomicU64, Parker};
 #[derive(Default)]
 pub(crate) struct Watch {
     alert_until: AtomicU64,
-    /// Closures on the blocking pool that are taken to be computing for long.
+    /// Closures on the blocking pool that are taken to be computing for long, or wait for their turn to.
     pub(crate) closures: AtomicU64,
     asleep: AtomicBool,
     parker: Parker,
@@ -23,8 +23,9 @@ impl Watch {
     }
 
     pub(crate) fn note_long_poll(&self, length: Nanos, now: Nanos) {
-        let was_until = self.alert_until.fetch_max(now + alert_for(length), Relaxed);
-        if was_until <= now {
+        if let Some(time) = alert_for(length)
+            && self.alert_until.fetch_max(now + time, Relaxed) <= now
+        {
             self.wake();
         }
     }

@@ -31,7 +31,7 @@ pub(crate) use profile::{Ending, Profile, SiteId};
 pub(crate) use run_queue::{Departed, Mode, Phase, Pick, Queued, RunQueue, Timing};
 pub(crate) use threads::{
     Activity, CpuReading, OwnUsage, Quota, ThreadLimits, ThreadUsage, alert_for, judge_activity,
-    shortest_look,
+    look_period, shortest_look,
 };
 pub(crate) use timers::{TimerPace, slack_for};
 

@@ -119,6 +119,12 @@ pub(crate) const LONG_POLL_TURN: Nanos = 20 * MILLISECOND;
 /// How often the watcher looks at a runtime that has had no long poll lately: a tenth of the wakes
 /// of a service with 100 requests a second.
 pub(crate) const CALM_LOOK: Nanos = 100 * MILLISECOND;
+/// How often an alert watcher looks while long work waits for its turn. Each look is then taken
+/// from that work, and a request loses no more by it than behind a poll that is not long.
+pub(crate) const BACKLOGGED_LOOK: Nanos = LONG;
+/// The shortest poll that puts the watcher on alert. A takeover can need two looks, so it might not
+/// halve a shorter one, and the rival that it leaves on the core costs the loop more than that.
+pub(crate) const WORTH_WATCHING: Nanos = 4 * TAKE_OVER_AFTER;
 /// A long poll keeps the watcher alert for this many times its length. Watching takes a few
 /// hundredths of a core, and one stall in a thousand is where a service's tail begins.
 pub(crate) const ALERT_FACTOR: Nanos = 1000;

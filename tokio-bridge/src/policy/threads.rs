@@ -2,8 +2,9 @@
 
 use super::Nanos;
 use super::numbers::{
-    ALERT_FACTOR, EXTRA_COMPUTING, LONG, LONGEST_ALERT, QUOTA_OVERDRAFT, QUOTA_RESERVE_DIVISOR,
-    SHORTEST_LOOK, SPARE_THREADS, TAKE_OVER_AFTER, TURNS_PER_READING,
+    ALERT_FACTOR, BACKLOGGED_LOOK, CALM_LOOK, EXTRA_COMPUTING, LONG, LONGEST_ALERT,
+    QUOTA_OVERDRAFT, QUOTA_RESERVE_DIVISOR, SHORTEST_LOOK, SPARE_THREADS, TAKE_OVER_AFTER,
+    TURNS_PER_READING, WORTH_WATCHING,
 };
 
 /// What a thread in a long poll is doing.
@@ -68,9 +69,18 @@ impl Quota {
     }
 }
 
-/// How long the loops are watched closely after a poll of this `length`.
-pub(crate) fn alert_for(length: Nanos) -> Nanos {
-    length.saturating_mul(ALERT_FACTOR).min(LONGEST_ALERT)
+/// How long the loops are watched closely after a poll of this `length`, if at all.
+pub(crate) fn alert_for(length: Nanos) -> Option<Nanos> {
+    (length >= WORTH_WATCHING).then(|| length.saturating_mul(ALERT_FACTOR).min(LONGEST_ALERT))
+}
+
+/// The time between looks while no poll is due. `has_backlog` says that long work waits for its turn.
+pub(crate) fn look_period(is_alert: bool, has_backlog: bool) -> Nanos {
+    match (is_alert, has_backlog) {
+        (false, _) => CALM_LOOK,
+        (true, false) => TAKE_OVER_AFTER,
+        (true, true) => BACKLOGGED_LOOK,
+    }
 }
 
 /// The least time between two looks at so many loops. Some loop's poll is always about to be due
@@ -203,6 +213,14 @@ mod tests {
         assert_eq!(first_verdict(enough), Some(Activity::Computing));
         assert_eq!(first_verdict(enough - 1), None);
         assert_eq!(first_verdict(0), None);
+    }
+
+    #[test]
+    fn only_a_poll_that_a_takeover_would_have_halved_puts_the_watcher_on_alert() {
+        let latest_takeover = TAKE_OVER_AFTER + look_period(true, false);
+        assert_eq!(alert_for(2 * latest_takeover - 1), None);
+        assert_eq!(alert_for(2 * latest_takeover), Some(2000 * LONG));
+        assert_eq!(alert_for(Nanos::MAX), Some(LONGEST_ALERT));
     }
 
     /// A poll lasts ten times `LONG`, and begins three times `LONG` after the last reading.

@@ -217,7 +217,7 @@ impl<T: Queued> RunQueue<T> {
 
     /// Whether the oldest task has to wait for a long poll, and with it all that may not overtake.
     #[inline]
-    pub(super) fn is_held_up(&self) -> bool {
+    pub(crate) fn is_held_up(&self) -> bool {
         self.long_poll.is_some()
             && self
                 .oldest()

@@ -2,7 +2,8 @@
 
 use super::{Departed, Mode, Phase, Pick, RunQueue};
 use crate::policy::numbers::{
-    COSTLY, COSTLY_LONG_STREAK, LIGHT_USAGE, LONG, TAKE_OVER_AFTER, TASK_SLICE,
+    COSTLY, COSTLY_LONG_STREAK, IO_SLICE, LIGHT_USAGE, LONG, PLAIN_SLICE, TAKE_OVER_AFTER,
+    TASK_SLICE,
 };
 use crate::policy::{Activity, Ending, Nanos, Profile, SiteId};
 
@@ -100,6 +101,24 @@ fn a_kind_is_judged_by_its_polls_own_cost() {
             end_after(&mut queue, LONG);
         }
         assert_eq!(pick(&mut queue).unwrap().is_long, is_long);
+    }
+}
+
+#[test]
+fn the_io_phase_is_longer_only_while_a_new_request_could_pass_nobody() {
+    for (other, length) in [
+        (Ending::Yielded, PLAIN_SLICE),
+        (Ending::OutOfBudget, IO_SLICE),
+    ] {
+        let mut queue = Queue::new();
+        (0..1000).for_each(|_| _ = queue.push(request()));
+        queue.push(task(2, other));
+        queue.begin_turn(Mode::Fair, 50);
+        queue.begin_phase(Phase::Io);
+        while queue.next(Phase::Io).is_some() {
+            end_after(&mut queue, 1000);
+        }
+        assert_eq!(queue.now(), length);
     }
 }
 

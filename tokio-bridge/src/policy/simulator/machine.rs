@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::audit::{Audit, Stay};
 use super::work::{Behaviour, Crowd, CrowdId, Effect, Poll, Task};
 use super::{MICROSECOND, MILLISECOND};
-use crate::policy::numbers::{COMPARE_EVERY, IMBALANCE, LONG, TAKE_OVER_AFTER};
+use crate::policy::numbers::{COMPARE_EVERY, IMBALANCE, TAKE_OVER_AFTER};
 use crate::policy::rules::Rule;
 use crate::policy::{
     Activity, Departed, Mode, Nanos, Phase, Profile, Queued, Quota, RunQueue, ThreadLimits, Timing,
@@ -514,8 +514,8 @@ impl<'a> Machine<'a> {
                 }
             }
         }
-        if cost >= LONG {
-            self.alert_until = self.alert_until.max(now + alert_for(cost));
+        if let Some(time) = alert_for(cost) {
+            self.alert_until = self.alert_until.max(now + time);
         }
         let task = &mut self.tasks[id];
         let is_timed = polling.timing == Timing::Alone || !is_on_loop;
