@@ -117,7 +117,8 @@ fn drive(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, lease: Lease) -
     let current = CurrentLoop::new(group.clone(), index, lease, Some(worker.clone()));
     let event_loop = current.event_loop();
     current.observe_new_driver();
-    worker.request_slice(LOOP_SLICE, &group.settings);
+    let mut host = OwnThread::new(&current, worker);
+    host.set_wary(!lease.is_first() && group.has_rivals());
     // The poll that lost the loop may not end for a long time.
     event_loop.written.push_all();
     group.watch.rouse();
@@ -125,7 +126,7 @@ fn drive(group: &Arc<Group>, worker: &Arc<Worker>, index: usize, lease: Lease) -
         contain(|| tracing::debug!(event_loop = index, "took over a stalled loop"));
     }
     let mut turn = Turn::new(&group.settings.config, event_loop.control.clone());
-    let mut driver = LoopDriver::new(&current, OwnThread::new(&current, worker, lease));
+    let mut driver = LoopDriver::new(&current, host);
     current.enter(|| {
         while current.is_driver() {
             // Only a custom select strategy can panic here.
@@ -229,8 +230,8 @@ fn stand_aside(current: &CurrentLoop, worker: &Arc<Worker>) {
 struct OwnThread<'a> {
     current: &'a CurrentLoop,
     worker: &'a Worker,
-    /// The loop's last thread lost it in a poll.
-    has_taken_over: bool,
+    /// The poll from which it took the loop may still be computing, and the next may be like it.
+    is_wary: bool,
     waiter: Waiter<'a>,
     usage: OwnUsage,
     /// When the kernel last chose a thread, unless that was at a wait since the last turn.
@@ -240,17 +241,25 @@ struct OwnThread<'a> {
 }
 
 impl<'a> OwnThread<'a> {
-    fn new(current: &'a CurrentLoop, worker: &'a Worker, lease: Lease) -> Self {
+    fn new(current: &'a CurrentLoop, worker: &'a Worker) -> Self {
         Self {
             current,
             worker,
-            has_taken_over: !lease.is_first(),
+            is_wary: false,
             waiter: Waiter::new(current, &worker.parker),
             usage: OwnUsage::default(),
             last_choice: None,
             next_comparison: 0,
             compared_with: current.index,
         }
+    }
+
+    #[cold]
+    fn set_wary(&mut self, is_wary: bool) {
+        self.is_wary = is_wary;
+        let slice = if is_wary { WARY_LOOP_SLICE } else { LOOP_SLICE };
+        self.worker
+            .request_slice(slice, &self.current.group.settings);
     }
 
     #[cold]
@@ -287,20 +296,13 @@ impl Host for OwnThread<'_> {
         self.waiter.expects_tasks = submitted > 1;
         if self.last_choice.is_none() {
             self.last_choice = Some(now);
-            let is_alert = self.current.group.watch.is_alert(now);
             // Beside threads that compute, a loop is preempted even if it is seldom busy.
-            if is_alert && self.current.group.has_rivals() {
+            if self.current.group.has_rivals() {
                 lost_time::start_afresh();
             }
-            if self.has_taken_over {
-                let slice = if is_alert {
-                    WARY_LOOP_SLICE
-                } else {
-                    LOOP_SLICE
-                };
-                self.worker
-                    .request_slice(slice, &self.current.group.settings);
-            }
+        }
+        if self.is_wary && !self.current.group.has_rivals() {
+            self.set_wary(false);
         }
         if self.usage.wants_reading(now) {
             self.usage.take_reading(os::own_usage(), now);
@@ -327,6 +329,7 @@ impl Host for OwnThread<'_> {
     }
 
     fn send_away(&mut self, task: Runnable) -> Result<(), Runnable> {
+        self.set_wary(false);
         let group = &self.current.group;
         let Some(hired) = hire(group, Activity::Computing) else {
             return Err(task);

@@ -59,6 +59,8 @@ pub(super) struct Watcher<'a> {
     has_away_polls: bool,
     /// Long polls or closures are waiting for their turn.
     has_backlog: bool,
+    /// The threads of away polls that compute.
+    rivals: Vec<Arc<Worker>>,
 }
 
 impl<'a> Watcher<'a> {
@@ -72,6 +74,7 @@ impl<'a> Watcher<'a> {
             next_due: 0,
             has_away_polls: false,
             has_backlog: false,
+            rivals: Vec::new(),
         }
     }
 
@@ -112,8 +115,6 @@ impl<'a> Watcher<'a> {
         self.now = primitives::nanos();
         self.is_alert = group.watch.is_alert(self.now);
         self.has_away_polls = false;
-        // A loop that the kernel has woken may be waiting behind a long poll. Each look makes the
-        // kernel choose again, where it would otherwise wait for its next tick.
         let has_rivals = group.has_rivals();
         self.expects_computing = self.is_alert && (self.expects_computing || has_rivals);
         self.next_due = Nanos::MAX;
@@ -132,7 +133,18 @@ impl<'a> Watcher<'a> {
             }
             self.look_at_away_polls(event_loop);
         }
+        self.nudge_rivals();
         is_active
+    }
+
+    /// A loop that the kernel has woken may be waiting behind a thread that computes, until the next
+    /// tick. Reading that thread's clock makes the kernel choose again, on whichever core it is.
+    fn nudge_rivals(&mut self) {
+        for rival in self.rivals.drain(..) {
+            rival.cpu_time();
+        }
+        let most = self.group.settings.thread_limits.computing;
+        self.group.watch.nudge_closures(most);
     }
 
     fn look_at_driver(&mut self, index: usize) {
@@ -284,6 +296,9 @@ impl<'a> Watcher<'a> {
                 continue;
             }
             if now < poll.checked_at + RECOUNT_EVERY {
+                if poll.activity == Activity::Computing {
+                    self.rivals.push(poll.worker.clone());
+                }
                 continue;
             }
             poll.checked_at = now;

@@ -106,7 +106,7 @@ fn run(mut queued: Queued, site: SiteId, if_long: Option<Arc<Group>>) {
 /// A closure that is expected to compute for long competes with the loops as a long poll does. So it
 /// gets the same slice, and the watcher keeps the kernel choosing. One that only blocks needs neither.
 fn run_long(group: &Group, site: SiteId, work: impl FnOnce()) {
-    let (thread, wanted) = (OsThread::current(), group.settings.time_slices);
+    let (thread, wanted) = (Arc::new(OsThread::current()), group.settings.time_slices);
     let last = LastClosure::of(site);
     let expects_to_compute = last.computed.load(Relaxed);
     if expects_to_compute {
@@ -116,7 +116,10 @@ fn run_long(group: &Group, site: SiteId, work: impl FnOnce()) {
     }
     group.closure_lines.run(site, group.loops.len(), || {
         let before = os::own_usage();
-        work();
+        match expects_to_compute {
+            true => group.watch.as_rival(&thread, work),
+            false => work(),
+        }
         let usage = before.zip(os::own_usage());
         let used = usage.map_or(0, |(before, after)| after.cpu_time - before.cpu_time);
         set(&last.computed, used >= LONG);

@@ -1,16 +1,20 @@
 //! How the loops and their watcher reach each other.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
+use crate::os::OsThread;
 use crate::policy::{Nanos, alert_for};
-use crate::primitives::{AtomicBool, AtomicU64, Parker};
+use crate::primitives::{AtomicBool, AtomicU64, Mutex, Parker, lock};
 
 #[derive(Default)]
 pub(crate) struct Watch {
     alert_until: AtomicU64,
     /// Closures on the blocking pool that are taken to be computing for long, or wait for their turn to.
     pub(crate) closures: AtomicU64,
+    /// The threads of those that have begun.
+    closure_threads: Mutex<Vec<Arc<OsThread>>>,
     asleep: AtomicBool,
     parker: Parker,
 }
@@ -27,6 +31,22 @@ impl Watch {
             && self.alert_until.fetch_max(now + time, Relaxed) <= now
         {
             self.wake();
+        }
+    }
+
+    /// Runs a closure that is expected to compute on `thread`. It must not unwind.
+    pub(super) fn as_rival(&self, thread: &Arc<OsThread>, work: impl FnOnce()) {
+        lock(&self.closure_threads).push(thread.clone());
+        work();
+        lock(&self.closure_threads).retain(|other| !Arc::ptr_eq(other, thread));
+    }
+
+    /// Reads the clocks of at `most` so many such threads, which bounds the cost of a look.
+    pub(crate) fn nudge_closures(&self, most: usize) {
+        if self.closures.load(Relaxed) > 0 {
+            for thread in lock(&self.closure_threads).iter().take(most) {
+                thread.cpu_time();
+            }
         }
     }
 

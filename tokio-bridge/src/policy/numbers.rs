@@ -171,9 +171,9 @@ pub(crate) const BLOCKING_POOL_SLICE: Nanos = 200 * MICROSECOND;
 /// Just under Linux's least default of 700 µs, so that a loop gets ahead of other threads too. The
 /// watcher fails to preempt a loop that is within its own slice of the end of this, so not shorter.
 pub(crate) const LOOP_SLICE: Nanos = 650 * MICROSECOND;
-/// The same while long polls keep taking a loop by surprise. A poll that is taken over keeps the
-/// rest of its slice, and outranks the watcher near the end of it, which must not be at the takeover.
-/// A longer one would outlast most such polls, and leave them ahead of the loop throughout.
+/// The same beside a poll that was taken over. If another is, it keeps the rest of the loop's slice,
+/// and outranks the watcher if it has to wait near the end of that, so the end is put well after the
+/// takeover. A longer one would outlast most such polls, and leave them ahead of the loop throughout.
 pub(crate) const WARY_LOOP_SLICE: Nanos = 6 * TAKE_OVER_AFTER;
 /// How often a loop that never waits has the kernel choose again, so that a thread which it woke
 /// does not wait for the tick. No slice is shorter, and it costs a few thousandths of this.
