@@ -10,7 +10,8 @@
 //!    selector and the timers for it. The first loop may fire those of an idle one.
 //! 3. The lease changes hands only under the lock, and only while the holder is in a poll, or at
 //!    shutdown. So the old holder is doing nothing that step 2 reserves, and learns of the change
-//!    before it next does. Its poll is from then on *away*, and it ends it under the same lock.
+//!    before it next does. Its poll is from then on *away*, and it ends it under the same lock. The
+//!    wake that step 4 asks of it comes once its thread is idle.
 //! 4. The holder queues tasks directly. Everyone else publishes a task, in the inbox or under the
 //!    lock, and then wakes the loop through netty-loop's flag. A new holder looks before it waits.
 //! 5. Any loop may take queued tasks from another under that one's lock. No thread holds two.
