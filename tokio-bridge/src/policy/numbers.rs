@@ -54,6 +54,9 @@ pub(crate) const LAG_MEMORY: u8 = 8;
 /// Work queued for one kind of consumer, beyond which it is falling behind and not just in a burst:
 /// a message to each of a few thousand sockets.
 pub(crate) const BACKLOG: Nanos = 20 * MILLISECOND;
+/// The usage up to which a kind overtakes such a backlog, falling in proportion as that grows. It is
+/// half of the loop, as the default `io_ratio` allows anyway, so that the limit sets in with no step.
+pub(crate) const USAGE_AT_BACKLOG: Nanos = 4 * LIGHT_USAGE;
 /// A poll that has run this long stops at its next socket or timer. Resuming costs under a hundredth of it.
 pub(crate) const INTERRUPT_AFTER: Nanos = 200 * MICROSECOND;
 /// Uses of one socket that a poll is allowed after a turn that was all interruptions, so that one

@@ -20,7 +20,7 @@ pub(super) enum Rule {
     SpawnBackpressure,
     /// Nor does one that feeds a task which keeps running out of budget.
     WakeBackpressure,
-    /// Only light kinds overtake a backlog of tasks that others feed.
+    /// The longer a backlog of tasks that others feed, the lighter a kind must be to overtake it.
     Backlog,
     /// An interrupted poll keeps its place.
     KeepPlace,

@@ -4,7 +4,7 @@ use super::{End, Mode, Queued, RunQueue, Running};
 use crate::policy::Nanos;
 use crate::policy::kind::{Class, Kind};
 use crate::policy::numbers::{
-    BACKLOG, FEW_TASKS, IO_SLICE, PLAIN_SLICE, POLLS_PER_TICK, STRIDE, TASK_SLICE,
+    BACKLOG, FEW_TASKS, IO_SLICE, PLAIN_SLICE, POLLS_PER_TICK, STRIDE, TASK_SLICE, USAGE_AT_BACKLOG,
 };
 use crate::policy::rules::Rule;
 
@@ -170,16 +170,23 @@ impl<T: Queued> RunQueue<T> {
         (0..self.active.len())
             .filter(|&position| self.kind_at(position).may_overtake(self.rules))
             .min_by_key(|&position| rank(self.kind_at(position)))
-            .filter(|&position| self.kind_at(position).is_light() || !self.consumers_are_behind())
+            .filter(|&position| self.may_pass_consumers(self.kind_at(position)))
     }
 
-    /// Whether tasks that others feed have a backlog, and could run. What feeds them does not wait,
-    /// so if heavy kinds took their share of the loop, their channels would overflow.
+    /// What feeds a backlog of consumers does not wait, so if heavy kinds took their share of the
+    /// loop, channels would overflow. As in a plain queue, the share shrinks as the backlog grows.
     #[inline]
-    fn consumers_are_behind(&self) -> bool {
-        let is_behind =
-            |kind: &Kind<T>| kind.queued_work() >= BACKLOG && kind.queue[0].task.profile().is_fed;
-        self.active_kinds().any(is_behind) && !self.is_held_up() && self.rules.has(Rule::Backlog)
+    fn may_pass_consumers(&self, kind: &Kind<T>) -> bool {
+        let is_too_far_behind = |consumers: &Kind<T>| {
+            let backlog = consumers.queued_work();
+            backlog >= BACKLOG
+                && consumers.queue[0].task.profile().is_fed
+                && kind.usage.saturating_mul(backlog) >= USAGE_AT_BACKLOG * BACKLOG
+        };
+        kind.is_light()
+            || !self.active_kinds().any(is_too_far_behind)
+            || self.is_held_up()
+            || !self.rules.has(Rule::Backlog)
     }
 
     #[inline]

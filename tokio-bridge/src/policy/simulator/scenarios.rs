@@ -200,6 +200,23 @@ fn a_flood_of_requests_leaves_subscribers_the_time_that_they_need() {
 }
 
 #[test]
+fn steady_requests_that_need_a_sixth_of_the_loop_pass_a_backlog_of_subscribers() {
+    let crowds = [
+        cheap(60, Requests::default()),
+        crowd(1, 1400, 20, Behaviour::Subscribes),
+        crowd(2, 1, 1, Behaviour::Publishes(200 * MILLISECOND, 1)),
+    ];
+    let setup = Setup {
+        time: 2000 * MILLISECOND,
+        ..on(1, &crowds)
+    };
+    let (fair, in_order) = (simulate(&setup), fifo(&setup));
+    let (p99, p99_in_order) = (percentile::<99>(&fair), percentile::<99>(&in_order));
+    assert!(p99 * 10.0 <= p99_in_order, "{p99} against {p99_in_order}");
+    assert!(fair.worst_lag <= 2 * in_order.worst_lag);
+}
+
+#[test]
 fn an_interrupted_stream_keeps_its_share() {
     let setup = on(
         1,
