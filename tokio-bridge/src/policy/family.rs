@@ -4,7 +4,7 @@
 //! its own. Its elder siblings stand in for one.
 
 use super::Nanos;
-use super::numbers::{COSTLY, FAMILIES, YOUNG_POLLS};
+use super::numbers::{COSTLY, FAMILIES, LONG, YOUNG_POLLS};
 use super::profile::{CostlyHabit, SiteId};
 
 /// Families are told apart by a hash. Two that share it are judged together.
@@ -39,6 +39,8 @@ struct Family {
     /// What its unstarted tasks were queued as. Later ones follow them, so that all start in order.
     queued_as_costly: bool,
     unstarted: u32,
+    /// Its parent's first child has yet to end a poll.
+    is_untried: bool,
 }
 
 /// Empty until a task that serves I/O spawns another.
@@ -55,7 +57,7 @@ impl Families {
     }
 
     /// Notes that a member is queued, and says whether it is to count as costly.
-    pub(super) fn enter(&mut self, id: FamilyId, is_unstarted: bool) -> bool {
+    pub(super) fn enter(&mut self, id: FamilyId, is_unstarted: bool, is_eldest: bool) -> bool {
         let family = self.get(id);
         if !is_unstarted {
             return family.habit.holds();
@@ -64,6 +66,7 @@ impl Families {
             family.queued_as_costly = family.habit.holds();
         }
         family.unstarted += 1;
+        family.is_untried |= is_eldest;
         family.queued_as_costly
     }
 
@@ -72,7 +75,15 @@ impl Families {
         self.get(id).unstarted -= 1;
     }
 
-    pub(super) fn learn(&mut self, id: FamilyId, cost: Nanos) {
-        self.get(id).habit.record(cost >= COSTLY);
+    /// Says whether the family now counts as costly. One long poll is enough if it is all that is
+    /// known: each that is not expected is one more rival for the core. A merely costly one is not,
+    /// since a connection's first request meets cold caches.
+    pub(super) fn learn(&mut self, id: FamilyId, cost: Nanos) -> bool {
+        let family = self.get(id);
+        family.habit.record(cost >= COSTLY);
+        if std::mem::take(&mut family.is_untried) && cost >= LONG {
+            family.habit.record(true);
+        }
+        family.habit.holds()
     }
 }

@@ -70,6 +70,9 @@ pub(crate) struct Profile {
     /// For so many more polls it counts as lagging behind the tasks that feed it.
     lags_for: u8,
     youth: Youth,
+    has_children: bool,
+    /// It is the first child of a task that serves I/O.
+    pub(super) is_eldest: bool,
     costly: CostlyHabit,
     /// Lighter, because a cheap request that is taken for a long one waits for the others.
     long: Habit<2>,
@@ -93,15 +96,18 @@ impl Profile {
             budget_used: 0,
             lags_for: 0,
             youth: Youth::default(),
+            has_children: false,
+            is_eldest: false,
             costly: Habit::default(),
             long: Habit::default(),
         }
     }
 
-    /// For a new task whose parent serves I/O, and has this id.
+    /// For a new task whose `parent` serves I/O, and has this `id`.
     #[inline]
-    pub(crate) fn set_parent(&mut self, parent: u64) {
-        (self.sockets, self.youth) = (Sockets::Parent, Youth::new(parent, self.site));
+    pub(crate) fn set_parent(&mut self, parent: &mut Self, id: u64) {
+        (self.sockets, self.youth) = (Sockets::Parent, Youth::new(id, self.site));
+        self.is_eldest = !std::mem::replace(&mut parent.has_children, true);
     }
 
     #[inline]

@@ -260,7 +260,7 @@ pub(crate) fn for_spawn(site: SiteId, is_background: bool) -> (Profile, bool) {
     // Connections have nothing in common but their listener.
     with(|parent| {
         if parent.profile.get().serves_io() && !accepted {
-            profile.set_parent(parent.serial.get());
+            parent.update(|own| profile.set_parent(own, parent.serial.get()));
         }
     });
     (profile, accepted)

@@ -2,7 +2,7 @@
 
 use super::{Queued, RunQueue, Running};
 use crate::policy::family::FamilyId;
-use crate::policy::kind::Entry;
+use crate::policy::kind::{Class, Entry};
 use crate::policy::numbers::{ALIKE_WITHIN, HALF_LIFE, LONG, LONG_POLL_TURN, STRIDE};
 use crate::policy::profile::SiteId;
 use crate::policy::{Activity, Nanos};
@@ -225,8 +225,13 @@ impl<T: Queued> RunQueue<T> {
         if cost < LONG || !departed.is_taken_for_long {
             self.kinds.all[kind].note_length(cost >= LONG);
         }
-        if let Some(family) = departed.poll.family {
-            self.families.learn(family, cost);
+        let is_costly = |family| self.families.learn(family, cost);
+        let has_costly_family = departed.poll.family.is_some_and(is_costly);
+        if has_costly_family && cost >= LONG && self.kinds.all[kind].class == Class::NewIo {
+            // The task's next sibling starts in this kind, which would otherwise learn it all again.
+            let next = self.kinds.find(departed.site, Class::NewCostlyIo);
+            self.kinds.all[next].learn(cost, cost);
+            self.kinds.all[next].note_length(true);
         }
         self.count_lagging(departed.poll.lags_behind, kind, -1);
         if let Some(task) = again {

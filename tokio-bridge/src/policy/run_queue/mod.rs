@@ -148,7 +148,7 @@ impl<T: Queued> RunQueue<T> {
     fn insert(&mut self, task: T, last_place: Option<u64>, from_other_thread: bool) -> usize {
         let profile = task.profile();
         let is_unstarted = profile.ending == Ending::Unpolled;
-        let enter = |family| self.families.enter(family, is_unstarted);
+        let enter = |family| self.families.enter(family, is_unstarted, profile.is_eldest);
         let has_costly_family = profile.family().is_some_and(enter);
         let class = Class::of(
             profile,

@@ -506,7 +506,8 @@ impl<'a> Machine<'a> {
                 }
                 Effect::Spawn(jobs) => {
                     let job = self.add_task(jobs, true, index);
-                    self.tasks[job].profile.set_parent(id as u64);
+                    let [child, parent] = self.tasks.get_disjoint_mut([job, id]).unwrap();
+                    child.profile.set_parent(&mut parent.profile, id as u64);
                     self.tasks[job].inbox.push_back((now, id));
                     let job = self.runnable(index, job, None);
                     let unstarted = self.loops[index].queue.push(job);
