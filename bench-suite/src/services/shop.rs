@@ -57,6 +57,8 @@ pub fn recipes() -> Vec<Recipe> {
             |s| s.beside_heavy(10.0, |speed| speed.get("/hash", 8000))),
         heavy("hash-blocking", 8, "N connections ask for an 8 ms hash, computed on spawn_blocking",
             |s| s.beside_heavy(10.0, |speed| speed.get("/hash-blocking", 8000))),
+        heavy("hash-strangers", 8, "N clients ask for a 30 ms hash, each time on a new connection",
+            Setting::beside_strangers),
         heavy("export", 4, "N connections fetch 20,000 lines of CSV, made as they are streamed",
             |s| s.beside_heavy(10.0, |_| Exchange::get("/export"))),
         heavy("upload", 4, "N connections upload 8 MB, of which the handler takes a SHA-256",
@@ -128,6 +130,14 @@ impl Setting {
         let work = Work::saturating("heavy", heavy(self.speed)).aiming(self.goal(WORK_DONE));
         let pool = self.variant.heavy_pool(self.size);
         self.cheap(gain).with(pool, [work])
+    }
+
+    /// Nothing tells these requests from cheap ones until they have started.
+    fn beside_strangers(self) -> Scenario {
+        let work = Work::saturating("heavy", self.speed.get("/hash", 30_000));
+        let work = work.aiming(self.goal(WORK_DONE));
+        let pool = self.variant.heavy_pool(self.size).reusing(Reuse::Never);
+        self.cheap(10.0).with(pool, [work])
     }
 
     fn beside_chat(self) -> Scenario {
