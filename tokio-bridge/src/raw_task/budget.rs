@@ -53,7 +53,8 @@ pub(super) fn remaining() -> Option<usize> {
         (0..=BUDGET).find(|_| {
             let has_more = coop::has_budget_remaining();
             if has_more && let Poll::Ready(unit) = take_unit() {
-                unit.made_progress();
+                // This keeps the unit, as `made_progress` would, for half of the calls.
+                std::mem::forget(unit);
             }
             !has_more
         })
