@@ -1,5 +1,6 @@
 //! The thread that finds polls which hold their loop too long, and gives the loop to a spare thread.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::thread;
@@ -191,7 +192,8 @@ impl<'a> Watcher<'a> {
             }
             return;
         }
-        if self.is_alert && !self.expects_computing && driver.is_blocked() == Some(true) {
+        let is_blocked = LazyCell::new(|| driver.is_blocked());
+        if self.is_alert && !self.expects_computing && *is_blocked == Some(true) {
             return self.relieve(index, poll, Activity::Blocked);
         }
         // The last look bounds what the thread had used when the poll began, so one look can do.
@@ -206,7 +208,7 @@ impl<'a> Watcher<'a> {
             return self.look_again_when_due(started);
         }
         self.next_due = self.next_due.min(now + TAKE_OVER_AFTER);
-        if let Some(activity) = judge_activity(since, reading, || driver.is_blocked()) {
+        if let Some(activity) = judge_activity(since, reading, || *is_blocked) {
             // Once alert, it waits for the poll's end, where its thread can tell how much was its own.
             if held >= LONG && !self.is_alert {
                 group.watch.note_long_poll(held, now);

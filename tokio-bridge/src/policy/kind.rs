@@ -98,6 +98,14 @@ pub(super) struct Kind<T> {
     pub(super) queue: VecDeque<Entry<T>>,
     /// Time used lately.
     pub(super) usage: Nanos,
+    /// Its polls that were taken over while they computed, and have not ended.
+    pub(super) rivals: u32,
+    /// They have left the loop too little of its core, so it may have only one.
+    pub(super) crowds_loop: bool,
+    /// It starts no poll for now, because of that.
+    pub(super) is_paused: bool,
+    /// That of the last rival to end.
+    pub(super) rival_cost: Nanos,
     /// Of recent polls. Zero before the first.
     mean_cost: Nanos,
     /// Tiny polls still to be timed one by one.
@@ -111,7 +119,7 @@ impl<T> Kind<T> {
     pub(super) fn may_overtake(&self, rules: Rules) -> bool {
         let is_light = self.is_light() && rules.has(Rule::LightOvertakes);
         match self.class {
-            _ if self.is_long() => false,
+            _ if self.is_long() || self.is_paused => false,
             Class::NewIo | Class::CheapIo | Class::ResumedIo => {
                 rules.has(Rule::IoOvertakes) || is_light
             }
@@ -235,6 +243,10 @@ impl<T> Kinds<T> {
             class,
             queue: VecDeque::new(),
             usage: 0,
+            rivals: 0,
+            crowds_loop: false,
+            is_paused: false,
+            rival_cost: 0,
             mean_cost: 0,
             probation: PROBATION,
             long_streak: 0,

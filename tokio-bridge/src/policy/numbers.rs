@@ -119,6 +119,9 @@ pub(crate) const COSTLY_LONG_STREAK: u8 = 3;
 /// never ends holds up nobody. Most costly handlers are done by then. A kind that usually takes
 /// longer gets [`ALIKE_WITHIN`] times that.
 pub(crate) const LONG_POLL_TURN: Nanos = 20 * MILLISECOND;
+/// A wait of cheap requests which shows that rivals leave the loop too little of its core. It is
+/// over a tick of the kernel, which a loop can lose to any one of them.
+pub(crate) const CROWDED_WAIT: Nanos = 5 * MILLISECOND;
 /// How often the watcher looks at a runtime that has had no long poll lately: a tenth of the wakes
 /// of a service with 100 requests a second.
 pub(crate) const CALM_LOOK: Nanos = 100 * MILLISECOND;

@@ -141,6 +141,7 @@ impl<T: Queued> RunQueue<T> {
             self.halve_usage();
         }
         self.long_poll.take_if(|poll| now >= poll.turn_ends);
+        self.end_overdue_pause(now);
     }
 
     #[inline]
@@ -148,6 +149,8 @@ impl<T: Queued> RunQueue<T> {
         self.kinds.all[kind].usage += time;
         match overtook {
             true => self.account.spend(time),
+            // It was free because the oldest task could not run, which earns nothing either.
+            false if self.is_held_up() => {}
             false => self.account.earn(time),
         }
     }
@@ -175,6 +178,7 @@ impl<T: Queued> RunQueue<T> {
         // By its end, all of its kind that are queued would have started beside it.
         departed.is_taken_for_long = true;
         self.kinds.all[departed.poll.kind].note_length(true);
+        self.add_rival(departed.poll.kind);
         let is_later = |(_, first): (usize, &Entry<T>)| first.place() > departed.poll.place;
         if self.long_poll.is_none() && self.oldest().is_none_or(is_later) {
             self.give_turn(departed);
@@ -222,6 +226,9 @@ impl<T: Queued> RunQueue<T> {
         self.stop_waiting_for(departed);
         let kind = departed.poll.kind;
         self.kinds.all[kind].learn(cost, cost);
+        if departed.is_taken_for_long {
+            self.remove_rival(kind, cost);
+        }
         if cost < LONG || !departed.is_taken_for_long {
             self.kinds.all[kind].note_length(cost >= LONG);
         }

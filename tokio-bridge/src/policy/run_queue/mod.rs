@@ -1,10 +1,11 @@
 //! One loop's runnable tasks, in one arrival order.
 //!
 //! Each kind keeps its tasks in order, so the oldest of all is the first of some kind. This file
-//! queues them, `phases` picks them, `billing` charges for them, `sharing` parts with them, and
-//! `delay` times their wait.
+//! queues them, `phases` picks them, `billing` charges for them, `crowding` pauses those that
+//! would crowd the loop off its core, `sharing` parts with them, and `delay` times their wait.
 
 mod billing;
+mod crowding;
 mod delay;
 mod phases;
 mod sharing;
@@ -78,6 +79,7 @@ pub(crate) struct RunQueue<T> {
     running: Option<Running>,
     /// The long poll that is running beside the loop, and has the order's turn.
     long_poll: Option<billing::TurnAway>,
+    pause: Option<crowding::Pause>,
 
     /// The last reading of the clock.
     now: Nanos,
@@ -107,6 +109,7 @@ impl<T: Queued> RunQueue<T> {
             phase: phases::Limit::default(),
             running: None,
             long_poll: None,
+            pause: None,
             now: 0,
             next_halving: 0,
             unbilled: billing::Unbilled::default(),

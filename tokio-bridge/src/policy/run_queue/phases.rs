@@ -219,13 +219,14 @@ impl<T: Queued> RunQueue<T> {
     /// would use up the loop's share of a core that the two have in common.
     #[inline]
     fn waits_for_long_poll(&self, kind: &Kind<T>) -> bool {
-        self.long_poll.is_some() && (kind.is_long() || kind.class == Class::Held || kind.is_bulk())
+        let follows_turn = || kind.is_long() || kind.class == Class::Held || kind.is_bulk();
+        kind.is_paused || self.long_poll.is_some() && follows_turn()
     }
 
     /// Whether the oldest task has to wait for a long poll, and with it all that may not overtake.
     #[inline]
     pub(crate) fn is_held_up(&self) -> bool {
-        self.long_poll.is_some()
+        (self.long_poll.is_some() || self.pause.is_some())
             && self
                 .oldest()
                 .is_some_and(|(oldest, _)| self.waits_for_long_poll(self.kind_at(oldest)))
@@ -247,6 +248,10 @@ impl<T: Queued> RunQueue<T> {
     /// When the queue stops waiting for a long poll, if it is.
     #[inline]
     pub(crate) fn held_up_until(&self) -> Option<Nanos> {
-        Some(self.long_poll.filter(|_| self.len > 0)?.turn_ends)
+        let turn_ends = self.long_poll.map(|turn| turn.turn_ends);
+        let ends = turn_ends
+            .into_iter()
+            .chain(self.pause.map(|pause| pause.ends));
+        ends.min().filter(|_| self.len > 0)
     }
 }

@@ -47,7 +47,7 @@ impl<T: Queued> RunQueue<T> {
     /// Whether a loop with nothing runnable could start another loop's task, of whatever kind.
     #[inline]
     pub(crate) fn can_help(&self) -> bool {
-        self.long_poll.is_none()
+        self.long_poll.is_none() && self.pause.is_none()
     }
 
     /// Gives up tasks, in their order, for as long as each would end sooner on a loop with `other_load`.

@@ -2,8 +2,8 @@
 
 use super::{Departed, Mode, Phase, Pick, RunQueue};
 use crate::policy::numbers::{
-    COSTLY, COSTLY_LONG_STREAK, IO_SLICE, LIGHT_USAGE, LONG, PLAIN_SLICE, TAKE_OVER_AFTER,
-    TASK_SLICE,
+    COSTLY, COSTLY_LONG_STREAK, CROWDED_WAIT, IO_SLICE, LIGHT_USAGE, LONG, PLAIN_SLICE,
+    TAKE_OVER_AFTER, TASK_SLICE,
 };
 use crate::policy::{Activity, Ending, Nanos, Profile, SiteId};
 
@@ -88,6 +88,106 @@ fn a_burst_of_long_polls_is_seen_before_the_first_has_ended() {
         rivals += 1;
     }
     assert_eq!(rivals, COSTLY_LONG_STREAK);
+}
+
+/// The request that an HTTP/2 `connection` spawns next.
+fn stream_of(connection: &mut Profile, id: u64) -> Profile {
+    let mut stream = Profile::new(SiteId(2), false, false);
+    stream.set_parent(connection, id);
+    stream
+}
+
+/// Whether each connection's next stream is expected to be long, after streams of these costs.
+fn next_streams_are_long(costs: &[Nanos]) -> bool {
+    let (mut queue, mut connections) = (Queue::new(), [request(); COSTLY_LONG_STREAK as usize]);
+    for &cost in costs {
+        for (id, connection) in (0..).zip(&mut connections) {
+            queue.push(stream_of(connection, id));
+            assert!(!pick(&mut queue).unwrap().is_long);
+            if cost < LONG {
+                end_after(&mut queue, cost);
+            } else {
+                let departed = take_over(&mut queue, Activity::Computing);
+                queue.end_departed(departed, cost, None);
+            }
+        }
+    }
+    queue.push(stream_of(&mut connections[0], 0));
+    pick(&mut queue).unwrap().is_long
+}
+
+#[test]
+fn one_long_stream_marks_a_connection_only_if_it_was_the_first() {
+    assert!(next_streams_are_long(&[LONG]));
+    assert!(!next_streams_are_long(&[COSTLY]));
+    assert!(!next_streams_are_long(&[1, LONG]));
+}
+
+fn newcomer() -> Profile {
+    task(1, Ending::Unpolled)
+}
+
+/// Two newcomers have been taken over and more are queued, with `older` connections that would take
+/// this long to serve.
+fn beside_two_rivals(older: Nanos) -> (Queue, [Departed; 2]) {
+    let mut queue = Queue::new();
+    // Having used more than the newcomers will, they go after them.
+    for cost in [LIGHT_USAGE].into_iter().chain([COSTLY / 2; 100]) {
+        queue.push(request());
+        pick(&mut queue).unwrap();
+        end_after(&mut queue, cost);
+    }
+    (0..4).for_each(|_| _ = queue.push(newcomer()));
+    (0..older / (COSTLY / 2)).for_each(|_| _ = queue.push(request()));
+    let rivals = [(); 2].map(|()| {
+        assert_eq!(pick(&mut queue).unwrap().task.ending, Ending::Unpolled);
+        take_over(&mut queue, Activity::Computing)
+    });
+    (queue, rivals)
+}
+
+/// Serves older connections until a newcomer starts, or nothing can run.
+fn newcomer_starts(queue: &mut Queue) -> bool {
+    while let Some(pick) = pick(queue) {
+        if pick.task.ending == Ending::Unpolled {
+            return true;
+        }
+        end_after(queue, 1);
+    }
+    assert!(!queue.has_runnable());
+    false
+}
+
+#[test]
+fn newcomers_go_one_at_a_time_from_when_older_connections_fall_behind_until_none_waits() {
+    assert!(newcomer_starts(&mut beside_two_rivals(CROWDED_WAIT / 4).0));
+
+    let (mut queue, rivals) = beside_two_rivals(CROWDED_WAIT / 2);
+    for rival in rivals {
+        assert!(!newcomer_starts(&mut queue));
+        assert_eq!(queue.len(), 2, "the older ones were served");
+        queue.end_departed(rival, LONG, None);
+    }
+    assert!(newcomer_starts(&mut queue));
+    let rival = take_over(&mut queue, Activity::Computing);
+    assert!(!newcomer_starts(&mut queue));
+    queue.end_departed(rival, LONG, None);
+
+    assert!(newcomer_starts(&mut queue));
+    take_over(&mut queue, Activity::Computing);
+    queue.push(newcomer());
+    assert!(newcomer_starts(&mut queue), "the overload is over");
+}
+
+#[test]
+fn rivals_that_never_end_hold_newcomers_up_only_for_a_while() {
+    let (mut queue, _) = beside_two_rivals(CROWDED_WAIT / 2);
+    while !newcomer_starts(&mut queue) {
+        queue.advance(queue.held_up_until().expect("the loop must wake"));
+    }
+    assert!(queue.now() < 200 * LONG);
+    take_over(&mut queue, Activity::Computing);
+    assert!(newcomer_starts(&mut queue));
 }
 
 #[test]
