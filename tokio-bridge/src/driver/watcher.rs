@@ -336,9 +336,17 @@ impl<'a> Watcher<'a> {
             false => Activity::Computing,
         };
         let mut state = event_loop.state();
-        if let Some(position) = away::position(&state, worker) {
-            state.away[position].cpu_time = cpu_time;
-            away::set_activity(self.group, &mut state.away[position], activity);
+        let Some(position) = away::position(&state, worker) else {
+            return;
+        };
+        let poll = &mut state.away[position];
+        poll.cpu_time = cpu_time;
+        away::set_activity(self.group, poll, activity);
+        let departed = poll.departed;
+        if activity == Activity::Blocked && state.queue.remove_rival(departed) {
+            drop(state);
+            // Tasks may have been waiting for it.
+            event_loop.control.wake();
         }
     }
 }

@@ -98,13 +98,11 @@ pub(super) struct Kind<T> {
     pub(super) queue: VecDeque<Entry<T>>,
     /// Time used lately.
     pub(super) usage: Nanos,
-    /// Its polls that were taken over while they computed, and have not ended.
-    pub(super) rivals: u32,
-    /// They have left the loop too little of its core, so it may have only one.
+    /// Its long polls have left the loop too little of its core, so it may have only one.
     pub(super) crowds_loop: bool,
     /// It starts no poll for now, because of that.
     pub(super) is_paused: bool,
-    /// That of the last rival to end.
+    /// That of the last such poll to end.
     pub(super) rival_cost: Nanos,
     /// Of recent polls. Zero before the first.
     mean_cost: Nanos,
@@ -243,7 +241,6 @@ impl<T> Kinds<T> {
             class,
             queue: VecDeque::new(),
             usage: 0,
-            rivals: 0,
             crowds_loop: false,
             is_paused: false,
             rival_cost: 0,

@@ -54,7 +54,7 @@ impl Unbilled {
 /// A poll that goes on beside the loop.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Departed {
-    poll: Running,
+    pub(super) poll: Running,
     pub(crate) site: SiteId,
     pub(crate) started: Nanos,
     /// Its kind has been told so already.
@@ -178,7 +178,7 @@ impl<T: Queued> RunQueue<T> {
         // By its end, all of its kind that are queued would have started beside it.
         departed.is_taken_for_long = true;
         self.kinds.all[departed.poll.kind].note_length(true);
-        self.add_rival(departed.poll.kind);
+        self.add_rival(departed.poll);
         let is_later = |(_, first): (usize, &Entry<T>)| first.place() > departed.poll.place;
         if self.long_poll.is_none() && self.oldest().is_none_or(is_later) {
             self.give_turn(departed);
@@ -217,18 +217,19 @@ impl<T: Queued> RunQueue<T> {
 
     /// The order no longer waits for this poll.
     pub(crate) fn stop_waiting_for(&mut self, departed: Departed) {
+        self.remove_rival(departed);
         self.long_poll
             .take_if(|long_poll| long_poll.place == departed.poll.place);
     }
 
     /// A poll beside the loop has ended. `again` is its task, if that was woken meanwhile.
     pub(crate) fn end_departed(&mut self, departed: Departed, cost: Nanos, again: Option<T>) {
-        self.stop_waiting_for(departed);
         let kind = departed.poll.kind;
-        self.kinds.all[kind].learn(cost, cost);
-        if departed.is_taken_for_long {
-            self.remove_rival(kind, cost);
+        if self.remove_rival(departed) {
+            self.kinds.all[kind].rival_cost = cost;
         }
+        self.stop_waiting_for(departed);
+        self.kinds.all[kind].learn(cost, cost);
         if cost < LONG || !departed.is_taken_for_long {
             self.kinds.all[kind].note_length(cost >= LONG);
         }

@@ -4,7 +4,7 @@
 //! becomes a rival, and the kernel gives the loop no more than any of those. If that proves too
 //! little for the older connections, new ones wait for each other, as all would on tokio.
 
-use super::{Queued, RunQueue};
+use super::{Departed, Queued, RunQueue, Running};
 use crate::policy::Nanos;
 use crate::policy::kind::{Class, Kind};
 use crate::policy::numbers::{ALIKE_WITHIN, CROWDED_WAIT, LONG_POLL_TURN};
@@ -17,26 +17,38 @@ pub(super) struct Pause {
 }
 
 impl<T: Queued> RunQueue<T> {
-    /// A poll of kind `index` has been taken over while it computed.
-    pub(super) fn add_rival(&mut self, index: usize) {
-        let kind = &mut self.kinds.all[index];
+    /// `poll` has been taken over while it computed.
+    pub(super) fn add_rival(&mut self, poll: Running) {
+        let has_others = self.rivals_of(poll.kind) > 0;
+        let kind = &mut self.kinds.all[poll.kind];
         // With nobody behind it and none beside it, the overload is over.
-        kind.crowds_loop &= kind.rivals > 0 || !kind.queue.is_empty();
-        kind.rivals += 1;
-        self.pause_if_crowded(index);
+        kind.crowds_loop &= has_others || !kind.queue.is_empty();
+        self.rivals.push(poll);
+        self.pause_if_crowded(poll.kind);
     }
 
-    /// Such a poll has ended.
-    pub(super) fn remove_rival(&mut self, index: usize, cost: Nanos) {
-        let kind = &mut self.kinds.all[index];
-        (kind.rivals, kind.rival_cost) = (kind.rivals - 1, cost);
-        self.end_pause_if(|pause| pause.kind == index);
-        self.pause_if_crowded(index);
+    /// A poll beside the loop has ended, or blocks. Returns whether it was a rival until now.
+    pub(crate) fn remove_rival(&mut self, Departed { poll, .. }: Departed) -> bool {
+        let is_it = |rival: &Running| rival.place == poll.place;
+        let Some(position) = self.rivals.iter().position(is_it) else {
+            return false;
+        };
+        self.rivals.swap_remove(position);
+        self.end_pause_if(|pause| pause.kind == poll.kind);
+        self.pause_if_crowded(poll.kind);
+        true
+    }
+
+    fn rivals_of(&self, kind: usize) -> Nanos {
+        self.rivals
+            .iter()
+            .filter(|rival| rival.kind == kind)
+            .count() as Nanos
     }
 
     fn pause_if_crowded(&mut self, index: usize) {
-        let kind = &self.kinds.all[index];
-        if kind.class != Class::NewIo || kind.rivals == 0 || self.pause.is_some() {
+        let (kind, rivals) = (&self.kinds.all[index], self.rivals_of(index));
+        if kind.class != Class::NewIo || rivals == 0 || self.pause.is_some() {
             return;
         }
         // Other sites' tasks may be parts of the same requests, and would gain nothing.
@@ -44,9 +56,9 @@ impl<T: Queued> RunQueue<T> {
             other.site == kind.site && matches!(other.class, Class::CheapIo | Class::ResumedIo)
         };
         let older = self.active_kinds().filter(is_older);
-        let threads = Nanos::from(kind.rivals) + 1;
+        let threads = rivals + 1;
         let their_wait = older.map(Kind::queued_work).sum::<Nanos>() * threads;
-        if kind.crowds_loop || kind.rivals > 1 && their_wait >= CROWDED_WAIT {
+        if kind.crowds_loop || rivals > 1 && their_wait >= CROWDED_WAIT {
             let until_one_ends = kind.rival_cost.max(LONG_POLL_TURN) * threads;
             self.pause = Some(Pause {
                 kind: index,
@@ -57,7 +69,7 @@ impl<T: Queued> RunQueue<T> {
         }
     }
 
-    /// A rival that outlasts the pause may not be computing at all, so the evidence lapses with it.
+    /// A rival that outlasts the pause may never end, so the evidence lapses too.
     #[inline]
     pub(super) fn end_overdue_pause(&mut self, now: Nanos) {
         if let Some(kind) = self.end_pause_if(|pause| now >= pause.ends) {

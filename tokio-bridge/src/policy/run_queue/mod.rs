@@ -79,6 +79,8 @@ pub(crate) struct RunQueue<T> {
     running: Option<Running>,
     /// The long poll that is running beside the loop, and has the order's turn.
     long_poll: Option<billing::TurnAway>,
+    /// The polls that were taken over while they computed, and still do.
+    rivals: Vec<Running>,
     pause: Option<crowding::Pause>,
 
     /// The last reading of the clock.
@@ -109,6 +111,7 @@ impl<T: Queued> RunQueue<T> {
             phase: phases::Limit::default(),
             running: None,
             long_poll: None,
+            rivals: Vec::new(),
             pause: None,
             now: 0,
             next_halving: 0,

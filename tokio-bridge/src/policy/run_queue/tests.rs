@@ -180,6 +180,16 @@ fn newcomers_go_one_at_a_time_from_when_older_connections_fall_behind_until_none
 }
 
 #[test]
+fn newcomers_do_not_wait_for_rivals_that_have_gone_on_to_block() {
+    let (mut queue, rivals) = beside_two_rivals(CROWDED_WAIT / 2);
+    for rival in rivals {
+        assert!(!newcomer_starts(&mut queue));
+        queue.stop_waiting_for(rival);
+    }
+    assert!(newcomer_starts(&mut queue));
+}
+
+#[test]
 fn rivals_that_never_end_hold_newcomers_up_only_for_a_while() {
     let (mut queue, _) = beside_two_rivals(CROWDED_WAIT / 2);
     while !newcomer_starts(&mut queue) {
