@@ -102,8 +102,9 @@ pub(super) struct Kind<T> {
     pub(super) crowds_loop: bool,
     /// It starts no poll for now, because of that.
     pub(super) is_paused: bool,
-    /// That of the last such poll to end.
+    /// What the last such poll cost, and when it ended.
     pub(super) rival_cost: Nanos,
+    pub(super) rival_ended: Nanos,
     /// Of recent polls. Zero before the first.
     mean_cost: Nanos,
     /// Tiny polls still to be timed one by one.
@@ -244,6 +245,7 @@ impl<T> Kinds<T> {
             crowds_loop: false,
             is_paused: false,
             rival_cost: 0,
+            rival_ended: 0,
             mean_cost: 0,
             probation: PROBATION,
             long_streak: 0,

@@ -226,7 +226,8 @@ impl<T: Queued> RunQueue<T> {
     pub(crate) fn end_departed(&mut self, departed: Departed, cost: Nanos, again: Option<T>) {
         let kind = departed.poll.kind;
         if self.remove_rival(departed) {
-            self.kinds.all[kind].rival_cost = cost;
+            let kind = &mut self.kinds.all[kind];
+            (kind.rival_cost, kind.rival_ended) = (cost, self.now);
         }
         self.stop_waiting_for(departed);
         self.kinds.all[kind].learn(cost, cost);

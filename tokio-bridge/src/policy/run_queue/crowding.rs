@@ -21,8 +21,9 @@ impl<T: Queued> RunQueue<T> {
     pub(super) fn add_rival(&mut self, poll: Running) {
         let has_others = self.rivals_of(poll.kind) > 0;
         let kind = &mut self.kinds.all[poll.kind];
-        // With nobody behind it and none beside it, the overload is over.
-        kind.crowds_loop &= has_others || !kind.queue.is_empty();
+        // The overload is over after a gap in which more than one could have run.
+        let gap = self.now - kind.rival_ended;
+        kind.crowds_loop &= has_others || gap < kind.rival_cost * ALIKE_WITHIN;
         self.rivals.push(poll);
         self.pause_if_crowded(poll.kind);
     }

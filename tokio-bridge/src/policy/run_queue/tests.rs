@@ -159,7 +159,7 @@ fn newcomer_starts(queue: &mut Queue) -> bool {
 }
 
 #[test]
-fn newcomers_go_one_at_a_time_from_when_older_connections_fall_behind_until_none_waits() {
+fn newcomers_go_one_at_a_time_from_when_older_connections_fall_behind_until_a_gap() {
     assert!(newcomer_starts(&mut beside_two_rivals(CROWDED_WAIT / 4).0));
 
     let (mut queue, rivals) = beside_two_rivals(CROWDED_WAIT / 2);
@@ -173,6 +173,7 @@ fn newcomers_go_one_at_a_time_from_when_older_connections_fall_behind_until_none
     assert!(!newcomer_starts(&mut queue));
     queue.end_departed(rival, LONG, None);
 
+    queue.advance(queue.now() + 2 * LONG);
     assert!(newcomer_starts(&mut queue));
     take_over(&mut queue, Activity::Computing);
     queue.push(newcomer());
