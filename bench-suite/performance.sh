@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures every workload, service and published program, and rewrites the figures of
-# docs/performance.md and its plot. It needs an idle machine for twenty minutes, after the builds.
+# docs/performance.md and its plot. It needs an idle machine for half an hour, after the builds.
 #
 #     bench-suite/performance.sh [FOLDER for the results]
 set -euo pipefail
